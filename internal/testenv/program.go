@@ -22,9 +22,14 @@ var builds sync.Map
 // Any user may run the result.
 func Binary(t testing.TB, pkg string) string {
 	t.Helper()
-	binary := filepath.Join(shared.dir, path.Base(pkg))
-	build, _ := builds.LoadOrStore(pkg, sync.OnceValue(func() error {
-		if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, "github.com/millrace-dev/millrace/"+pkg).CombinedOutput(); err != nil {
+	return build(t, "github.com/millrace-dev/millrace/"+pkg, path.Base(pkg))
+}
+
+func build(t testing.TB, pkg, name string) string {
+	t.Helper()
+	binary := filepath.Join(shared.dir, name)
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValue(func() error {
+		if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, pkg).CombinedOutput(); err != nil {
 			return fmt.Errorf("build %s: %w\n%s", pkg, err, output)
 		}
 		if err := os.Chmod(binary, 0o755); err != nil {
@@ -32,7 +37,7 @@ func Binary(t testing.TB, pkg string) string {
 		}
 		return os.Chmod(shared.dir, 0o711)
 	}))
-	ensure(t, build.(func() error))
+	ensure(t, once.(func() error))
 	return binary
 }
 
@@ -59,8 +64,7 @@ func Launch(t testing.TB, cmd *exec.Cmd) *Process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		_ = cmd.Process.Kill() // It may have exited.
-		<-p.exited
+		p.Kill()
 		if t.Failed() {
 			t.Logf("%s printed:\n%s", cmd, p.Output())
 		}
@@ -113,6 +117,12 @@ func (p *Process) Running() bool {
 	default:
 		return true
 	}
+}
+
+// Kill ends the program at once, unless it has exited, and waits for that.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // It may have exited.
+	<-p.exited
 }
 
 // Signal sends a signal to the program.

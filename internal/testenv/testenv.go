@@ -112,17 +112,6 @@ func OwnNATS(t testing.TB) *natsd.Server {
 	return server
 }
 
-// NATSCluster starts servers in dir that the test may stop, wipe and restart.
-func NATSCluster(t testing.TB, dir string, size int) natsd.Cluster {
-	t.Helper()
-	cluster, err := natsd.StartCluster(dir, size)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(cluster.Stop)
-	return cluster
-}
-
 var engines atomic.Int64
 
 // EngineName returns a name that no other test of this binary has.

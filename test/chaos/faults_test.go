@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-dev/millrace/internal/dev/natsd"
+	"github.com/millrace-dev/millrace/internal/testenv"
 	"github.com/millrace-dev/millrace/internal/testenv/relay"
 )
 
@@ -41,6 +41,7 @@ var databaseFaults = []fault{
 
 var natsFaults = []fault{
 	{"NATS restarted", restartNATS},
+	{"NATS killed", killNATS},
 	{"NATS wiped", wipeNATS},
 	{"NATS rolled back", rollBackNATS},
 }
@@ -48,8 +49,9 @@ var natsFaults = []fault{
 var fullTaskStream = fault{"task stream full", func(w *world) func() { return w.load.fillTaskStream() }}
 
 var leaderFaults = []fault{
-	{"NATS lost the commands' leader", stopLeader("commands")},
-	{"NATS lost the tasks' leader", stopLeader("tasks")},
+	{"NATS leader of commands killed", killLeader("commands")},
+	{"NATS leader of tasks killed", killLeader("tasks")},
+	{"NATS leader frozen", freezeLeader},
 	{"NATS leaders stepped down", func(w *world) func() { w.StepDown(); return func() {} }},
 }
 
@@ -113,39 +115,55 @@ func switchOver(w *world) func() {
 
 func restartNATS(w *world) func() {
 	w.nats.Stop()
-	return func() { require.NoError(w.t, w.nats.Restart()) }
+	return w.nats.Start
+}
+
+func killNATS(w *world) func() {
+	w.nats.Kill()
+	return w.nats.Start
 }
 
 func wipeNATS(w *world) func() {
-	heal := restartNATS(w)
+	w.nats.Kill()
 	require.NoError(w.t, os.RemoveAll(w.natsDir))
-	return heal
+	return w.nats.Start
 }
 
 // rollBackNATS lets NATS go on from a copy, and later puts the copy back.
 func rollBackNATS(w *world) func() {
 	saved := w.t.TempDir()
-	restart := restartNATS(w)
+	w.nats.Kill()
 	require.NoError(w.t, os.CopyFS(saved, os.DirFS(w.natsDir)))
-	restart()
+	w.nats.Start()
 	w.load.probe()
 	return func() {
-		restart := wipeNATS(w)
+		start := wipeNATS(w)
 		require.NoError(w.t, os.CopyFS(w.natsDir, os.DirFS(saved)))
 		require.NoError(w.t, os.RemoveAll(saved))
-		restart()
+		start()
 	}
 }
 
-func stopLeader(stream string) func(*world) func() {
+func (w *world) leaderOf(stream string) *testenv.NATSServer {
+	name := w.Stream(stream).Cluster.Leader
+	return w.nats[slices.IndexFunc(w.nats, func(s *testenv.NATSServer) bool { return s.Name == name })]
+}
+
+func killLeader(stream string) func(*world) func() {
 	return func(w *world) func() {
-		name := w.Stream(stream).Cluster.Leader
-		leader := w.nats[slices.IndexFunc(w.nats, func(s *natsd.Server) bool { return s.Name() == name })]
-		leader.Stop()
-		// The two that are left must be enough.
-		w.load.probe()
-		return func() { require.NoError(w.t, leader.Restart()) }
+		leader := w.leaderOf(stream)
+		leader.Kill()
+		w.load.probe() // The two that are left must be enough.
+		return leader.Start
 	}
+}
+
+// freezeLeader leaves the server's connections open, as a node does that has lost its power.
+func freezeLeader(w *world) func() {
+	leader := w.leaderOf(pick(w.random, []string{"commands", "tasks"}))
+	leader.Signal(syscall.SIGSTOP)
+	w.load.probe()
+	return func() { leader.Signal(syscall.SIGCONT) }
 }
 
 // A deck deals each of its faults once, in a random order, before it deals any again.

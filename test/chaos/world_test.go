@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-dev/millrace/internal/api"
-	"github.com/millrace-dev/millrace/internal/dev/natsd"
 	"github.com/millrace-dev/millrace/internal/testenv"
 	"github.com/millrace-dev/millrace/internal/testenv/relay"
 	"github.com/millrace-dev/millrace/test/rig"
@@ -34,7 +33,7 @@ type world struct {
 	load   *load
 
 	database *rig.Database
-	nats     natsd.Cluster
+	nats     testenv.Cluster
 	natsDir  string
 	// effects is the file in which executors note what they did.
 	effects string

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"time"
 
@@ -25,9 +24,6 @@ type Server struct {
 	dir     string
 	addr    *net.TCPAddr
 	running *server.Server
-	// route and peers are where this server and the others of its cluster listen for each other.
-	route *net.TCPAddr
-	peers []*url.URL
 }
 
 // Start serves on addr, a HOST:PORT where port 0 picks a free one, and keeps streams in dir.
@@ -81,7 +77,6 @@ func (s *Server) Restart() error {
 	if options.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
-	s.joinCluster(options)
 	running, err := server.NewServer(options)
 	if err != nil {
 		return fmt.Errorf("start NATS: %w", err)

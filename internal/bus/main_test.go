@@ -1,0 +1,9 @@
+package bus
+
+import (
+	"testing"
+
+	"github.com/millrace-dev/millrace/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
