@@ -9,20 +9,19 @@ import (
 	"github.com/millrace-dev/millrace/internal/wire"
 )
 
-// retentionPage is how many rows one step of retention looks at.
-const retentionPage = 500
-
 // An Expiry names the runs of one workflow that reached one status before a time.
 type Expiry struct {
 	Workflow string
 	Status   wire.Status
 	Before   int64
+	// Page is how many runs one step looks at. Zero is all.
+	Page int
 }
 
 // A run that finished before $3 also started before it, so runs_listed bounds the search by uid.
 const expiredPage = `
 	WITH page AS (
-		SELECT id, uid, xmin AS writer FROM {{schema}}.runs WHERE workflow = $1 AND status = $2 AND uid > $4 AND uid < $5 ORDER BY uid LIMIT $6
+		SELECT id, uid, xmin AS writer FROM {{schema}}.runs WHERE workflow = $1 AND status = $2 AND uid > $4 AND uid < $5 ORDER BY uid LIMIT nullif($6, 0)
 	), `
 
 // A row that a batch has written meanwhile is left for the next pass: this statement cannot see its newest history.
@@ -49,7 +48,7 @@ func (s *Store) Expire(ctx context.Context, e Expiry, after uint64, now int64) (
 		// A tag engine must recognise the repeats of its commands for as long as they can come.
 		e.Before = min(e.Before, now-2*wire.CommandLifetime.Microseconds())
 	}
-	statement, args := forgetRuns, []any{e.Workflow, int(e.Status), e.Before, after, wire.UID(0, e.Before), retentionPage}
+	statement, args := forgetRuns, []any{e.Workflow, int(e.Status), e.Before, after, wire.UID(0, e.Before), e.Page}
 	if e.Status != wire.Status_REMOVED {
 		statement, args = removeRuns, append(args, now)
 	}
@@ -66,18 +65,20 @@ const expireRestarts = `
 		DELETE FROM {{schema}}.restarts WHERE (restarted_at, uid, seq) IN (
 			SELECT * FROM {{schema}}.restarts WHERE restarted_at < $1 ORDER BY restarted_at LIMIT $2
 		) RETURNING uid, seq
+	), latest AS (
+		SELECT uid, max(seq) AS seq FROM expired GROUP BY uid
 	), history AS (
-		DELETE FROM {{schema}}.history h USING expired WHERE h.uid = expired.uid AND h.seq < expired.seq
+		DELETE FROM {{schema}}.history h USING latest WHERE h.uid = latest.uid AND h.seq < latest.seq
 	), snapshots AS (
-		DELETE FROM {{schema}}.snapshots s USING expired WHERE s.uid = expired.uid AND s.seq < expired.seq
+		DELETE FROM {{schema}}.snapshots s USING latest WHERE s.uid = latest.uid AND s.seq < latest.seq
 	)
 	SELECT count(*) = $2 FROM expired`
 
 // ExpireRestarts removes one page of the history that runs left behind when they started afresh
 // before a time. It reports whether there may be more.
-func (s *Store) ExpireRestarts(ctx context.Context, before int64) (more bool, err error) {
+func (s *Store) ExpireRestarts(ctx context.Context, before int64, page int) (more bool, err error) {
 	batch := newBatch()
-	batch.Queue(s.sql(expireRestarts), before, retentionPage).QueryRow(func(row pgx.Row) error { return row.Scan(&more) })
+	batch.Queue(s.sql(expireRestarts), before, page).QueryRow(func(row pgx.Row) error { return row.Scan(&more) })
 	if err := s.send(ctx, batch); err != nil {
 		return false, fmt.Errorf("remove expired history: %w", err)
 	}

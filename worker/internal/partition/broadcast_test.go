@@ -171,7 +171,7 @@ func TestTagEngineShedsItsHistoryAndRevivesAfterRetention(t *testing.T) {
 		f.do(control("", wire.Control_RESUME).BroadcastBy(id))
 		f.quiesce()
 	}
-	_, err := f.db.ExpireRestarts(t.Context(), f.now.UnixMicro())
+	_, err := f.db.ExpireRestarts(t.Context(), f.now.UnixMicro(), 100)
 	require.NoError(t, err)
 	_, rows, err := f.db.History(t.Context(), id, 0, 1000)
 	require.NoError(t, err)
