@@ -32,6 +32,14 @@ func (r *run) attempt(task uint64, attempt uint32) *node {
 	return nil
 }
 
+// reported is attempt for the task that an executor's command is about.
+func (r *run) reported(cmd *wire.Command, task uint64, attempt uint32) *node {
+	if n := r.attempt(task, attempt); n != nil && (cmd.TaskOpenedAt == 0 || cmd.TaskOpenedAt == n.OpenedAt) {
+		return n
+	}
+	return nil
+}
+
 func (n *node) attempting() bool { return n.open() && n.Attempt > 0 && n.ReadyAt == 0 }
 
 func (n *node) queued() bool { return n.attempting() && n.Hold == nil }
@@ -46,7 +54,7 @@ func (r *run) Queued(task uint64, attempt uint32) *wire.Task {
 
 func (r *run) task(n *node) *wire.Task {
 	task := &wire.Task{
-		RunId: r.id, Uid: r.uid, Id: n.Id, Attempt: n.Attempt, Key: n.Key,
+		RunId: r.id, Uid: r.uid, Id: n.Id, Attempt: n.Attempt, Key: n.Key, OpenedAt: n.OpenedAt,
 		Service: n.Action.Service, Name: n.Action.Name, Input: n.Action.Input, Timeout: n.Action.Timeout,
 		BatchKey: n.Action.BatchKey, Tags: n.Action.Tags, Trace: r.Trace,
 	}
@@ -93,7 +101,7 @@ func (r *run) untag(n *node) {
 
 func (r *run) result(cmd *wire.Command, answer *wire.Answer) {
 	result := cmd.GetResult()
-	n := r.attempt(result.Task, result.Attempt)
+	n := r.reported(cmd, result.Task, result.Attempt)
 	if n == nil {
 		answer.Stale = true
 		return
@@ -175,7 +183,7 @@ func (n *node) available(holder uint64) bool {
 
 func (r *run) lease(cmd *wire.Command, answer *wire.Answer) {
 	lease := cmd.GetLease()
-	n := r.attempt(lease.Task, lease.Attempt)
+	n := r.reported(cmd, lease.Task, lease.Attempt)
 	if !n.available(lease.Holder) {
 		answer.Stale = true
 		return
@@ -215,7 +223,7 @@ func (r *run) applyLease(n *node, lease *wire.Lease) {
 
 func (r *run) release(cmd *wire.Command, answer *wire.Answer) {
 	release := cmd.GetRelease()
-	n := r.attempt(release.Task, release.Attempt)
+	n := r.reported(cmd, release.Task, release.Attempt)
 	if release.Holder == 0 || !n.available(release.Holder) || n.Hold.GetDelegated() {
 		answer.Stale = true
 		return

@@ -235,7 +235,7 @@ func start(id, workflow, input string) *wire.Command {
 
 func result(task *wire.Task, output string, failure *wire.Failure) *wire.Command {
 	result := &wire.Result{Task: task.Id, Attempt: task.Attempt, Output: []byte(output), Failure: failure}
-	return &wire.Command{RunId: task.RunId, Uid: task.Uid, Kind: &wire.Command_Result{Result: result}}
+	return task.Address(&wire.Command{Kind: &wire.Command_Result{Result: result}})
 }
 
 func signal(id, name, value string) *wire.Command {

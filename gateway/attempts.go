@@ -140,7 +140,7 @@ func parseResult(token *wire.Token, result view.Result) (*wire.Command, error) {
 
 func resultCommand(token *wire.Token, result *wire.Result) *wire.Command {
 	result.Task, result.Attempt = token.Task, token.Attempt
-	return &wire.Command{RunId: token.RunId, Uid: token.Uid, Kind: &wire.Command_Result{Result: result}}
+	return token.Address(&wire.Command{Kind: &wire.Command_Result{Result: result}})
 }
 
 func leaseOf(token *wire.Token) int64 {
@@ -149,5 +149,5 @@ func leaseOf(token *wire.Token) int64 {
 
 func leaseCommand(token *wire.Token) *wire.Command {
 	lease := &wire.Lease{Task: token.Task, Attempt: token.Attempt, Holder: token.Holder, Duration: leaseOf(token)}
-	return &wire.Command{RunId: token.RunId, Uid: token.Uid, Kind: &wire.Command_Lease{Lease: lease}}
+	return token.Address(&wire.Command{Kind: &wire.Command_Lease{Lease: lease}})
 }

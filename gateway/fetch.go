@@ -200,7 +200,7 @@ func (f *fetch) token(task *wire.Task) *wire.Token {
 
 func (f *fetch) release(task *wire.Task, holder uint64) *wire.Command {
 	release := &wire.Release{Task: task.Id, Attempt: task.Attempt, Holder: holder, Dispatch: task.Dispatch}
-	return f.packed(&wire.Command{RunId: task.RunId, Uid: task.Uid, Kind: &wire.Command_Release{Release: release}})
+	return f.packed(task.Address(&wire.Command{Kind: &wire.Command_Release{Release: release}}))
 }
 
 // packed asks the worker for messages that suit this caller.

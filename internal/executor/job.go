@@ -83,7 +83,7 @@ func (j *job) secure() {
 // send sends a command about a job. If the engine takes it, the job is secured. If not, the message
 // stays unacknowledged and comes again. then, if set, is called with mu held.
 func (s *service) send(j *job, command *wire.Command, bytes int, then func(sender.Reply)) {
-	command.RunId, command.Uid, command.Pack = j.task.RunId, j.task.Uid, uint32(s.pack())
+	j.task.Address(command).Pack = uint32(s.pack())
 	j.message.touched = true
 	s.unconfirmed++
 	s.unconfirmedBytes += bytes

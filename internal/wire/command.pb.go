@@ -101,6 +101,9 @@ type Command struct {
 	Pack uint32 `protobuf:"varint,7,opt,name=pack,proto3" json:"pack,omitempty"`
 	// Set on a command of a broadcast, which wants to hear whether it was taken.
 	Receipt *Receipt `protobuf:"bytes,8,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// With a result, lease or release: when set, only the task that opened at this time is meant.
+	// After the database has gone back, its number may be another task's.
+	TaskOpenedAt int64 `protobuf:"varint,9,opt,name=task_opened_at,json=taskOpenedAt,proto3" json:"task_opened_at,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Command_Start
@@ -210,6 +213,13 @@ func (x *Command) GetReceipt() *Receipt {
 		return x.Receipt
 	}
 	return nil
+}
+
+func (x *Command) GetTaskOpenedAt() int64 {
+	if x != nil {
+		return x.TaskOpenedAt
+	}
+	return 0
 }
 
 func (x *Command) GetKind() isCommand_Kind {
@@ -1448,6 +1458,7 @@ type Task struct {
 	Trace    *Trace `protobuf:"bytes,15,opt,name=trace,proto3" json:"trace,omitempty"`
 	// Set if the result may come with an early decision.
 	Sequel        *Sequel `protobuf:"bytes,16,opt,name=sequel,proto3" json:"sequel,omitempty"`
+	OpenedAt      int64   `protobuf:"varint,17,opt,name=opened_at,json=openedAt,proto3" json:"opened_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1594,6 +1605,13 @@ func (x *Task) GetSequel() *Sequel {
 	return nil
 }
 
+func (x *Task) GetOpenedAt() int64 {
+	if x != nil {
+		return x.OpenedAt
+	}
+	return 0
+}
+
 // A Sequel says where in a Go workflow a task's result belongs.
 type Sequel struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1666,6 +1684,7 @@ type Token struct {
 	Holder  uint64                 `protobuf:"varint,5,opt,name=holder,proto3" json:"holder,omitempty"`
 	// The duration of the lease, which each heartbeat renews.
 	Lease         int64 `protobuf:"varint,6,opt,name=lease,proto3" json:"lease,omitempty"`
+	OpenedAt      int64 `protobuf:"varint,7,opt,name=opened_at,json=openedAt,proto3" json:"opened_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1742,6 +1761,13 @@ func (x *Token) GetLease() int64 {
 	return 0
 }
 
+func (x *Token) GetOpenedAt() int64 {
+	if x != nil {
+		return x.OpenedAt
+	}
+	return 0
+}
+
 // Slots names some slots, in a notice on core NATS.
 type Slots struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1803,7 +1829,7 @@ const file_internal_wire_command_proto_rawDesc = "" +
 	"\bEnvelope\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05reply\x18\x02 \x01(\tR\x05reply\x122\n" +
-	"\bcommands\x18\x03 \x03(\v2\x16.millrace.wire.CommandR\bcommands\"\x8e\t\n" +
+	"\bcommands\x18\x03 \x03(\v2\x16.millrace.wire.CommandR\bcommands\"\xb4\t\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x04R\x04call\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x10\n" +
@@ -1813,7 +1839,8 @@ const file_internal_wire_command_proto_rawDesc = "" +
 	"\tissued_at\x18\x05 \x01(\x03R\bissuedAt\x12\x14\n" +
 	"\x05watch\x18\x06 \x01(\bR\x05watch\x12\x12\n" +
 	"\x04pack\x18\a \x01(\rR\x04pack\x120\n" +
-	"\areceipt\x18\b \x01(\v2\x16.millrace.wire.ReceiptR\areceipt\x12,\n" +
+	"\areceipt\x18\b \x01(\v2\x16.millrace.wire.ReceiptR\areceipt\x12$\n" +
+	"\x0etask_opened_at\x18\t \x01(\x03R\ftaskOpenedAt\x12,\n" +
 	"\x05start\x18\x10 \x01(\v2\x14.millrace.wire.StartH\x00R\x05start\x12,\n" +
 	"\x05await\x18\x11 \x01(\v2\x14.millrace.wire.AwaitH\x00R\x05await\x12/\n" +
 	"\x06result\x18\x12 \x01(\v2\x15.millrace.wire.ResultH\x00R\x06result\x12,\n" +
@@ -1905,7 +1932,7 @@ const file_internal_wire_command_proto_rawDesc = "" +
 	"\t_redirect\"J\n" +
 	"\x05Tasks\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12)\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x13.millrace.wire.TaskR\x05tasks\"\xc8\x03\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x13.millrace.wire.TaskR\x05tasks\"\xe5\x03\n" +
 	"\x04Task\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x04R\x03uid\x12\x0e\n" +
@@ -1923,18 +1950,20 @@ const file_internal_wire_command_proto_rawDesc = "" +
 	"\x04tags\x18\r \x03(\tR\x04tags\x12\x1a\n" +
 	"\bprogress\x18\x0e \x01(\fR\bprogress\x12*\n" +
 	"\x05trace\x18\x0f \x01(\v2\x14.millrace.wire.TraceR\x05trace\x12-\n" +
-	"\x06sequel\x18\x10 \x01(\v2\x15.millrace.wire.SequelR\x06sequel\"R\n" +
+	"\x06sequel\x18\x10 \x01(\v2\x15.millrace.wire.SequelR\x06sequel\x12\x1b\n" +
+	"\topened_at\x18\x11 \x01(\x03R\bopenedAt\"R\n" +
 	"\x06Sequel\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\tR\bworkflow\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x18\n" +
-	"\afollows\x18\x03 \x01(\x06R\afollows\"\x8c\x01\n" +
+	"\afollows\x18\x03 \x01(\x06R\afollows\"\xa9\x01\n" +
 	"\x05Token\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x04R\x03uid\x12\x12\n" +
 	"\x04task\x18\x03 \x01(\x04R\x04task\x12\x18\n" +
 	"\aattempt\x18\x04 \x01(\rR\aattempt\x12\x16\n" +
 	"\x06holder\x18\x05 \x01(\x04R\x06holder\x12\x14\n" +
-	"\x05lease\x18\x06 \x01(\x03R\x05lease\"5\n" +
+	"\x05lease\x18\x06 \x01(\x03R\x05lease\x12\x1b\n" +
+	"\topened_at\x18\a \x01(\x03R\bopenedAt\"5\n" +
 	"\x05Slots\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05slots\x18\x02 \x03(\rR\x05slotsB0Z.github.com/millrace-dev/millrace/internal/wireb\x06proto3"

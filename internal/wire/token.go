@@ -12,7 +12,16 @@ func (t *Task) IdempotencyKey() string {
 
 // Token names this attempt, as leased by holder.
 func (t *Task) Token(holder uint64) *Token {
-	return &Token{RunId: t.RunId, Uid: t.Uid, Task: t.Id, Attempt: t.Attempt, Holder: holder}
+	return &Token{RunId: t.RunId, Uid: t.Uid, Task: t.Id, Attempt: t.Attempt, Holder: holder, OpenedAt: t.OpenedAt}
+}
+
+// Address makes a result, lease or release one about this task, and returns it.
+func (t *Task) Address(cmd *Command) *Command { return t.Token(0).Address(cmd) }
+
+// Address makes a result, lease or release one about the token's task, and returns it.
+func (t *Token) Address(cmd *Command) *Command {
+	cmd.RunId, cmd.Uid, cmd.TaskOpenedAt = t.RunId, t.Uid, t.OpenedAt
+	return cmd
 }
 
 // Text is the token as users carry it.

@@ -78,7 +78,7 @@ func (t Task[In, Out]) end(ctx context.Context, c *Client, text string, outcome 
 		return false, publicError(err)
 	}
 	result := &wire.Command_Result{Result: outcome.Result(token.Task, token.Attempt)}
-	answer, err := c.send(ctx, &wire.Command{RunId: token.RunId, Uid: token.Uid, Kind: result})
+	answer, err := c.send(ctx, token.Address(&wire.Command{Kind: result}))
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return false, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace-dev/millrace/internal/testenv"
 	"github.com/millrace-dev/millrace/internal/testenv/relay"
+	"github.com/millrace-dev/millrace/internal/view"
 	"github.com/millrace-dev/millrace/sdk/millrace"
 	"github.com/millrace-dev/millrace/test/rig"
 )
@@ -74,4 +75,39 @@ func TestPostgresRestoredFromABackup(t *testing.T) {
 			require.Equal(t, 4*count, e.Verify())
 		})
 	}
+}
+
+// Steps are numbered as they open, so a run that takes another course after a restore gives a number to another step.
+func TestAResultFromBeforeARestoreCompletesNoOtherStep(t *testing.T) {
+	t.Parallel()
+	ctx, database := rig.Context(t), rig.StartDatabase(t)
+	address := relay.Start(t, database.URL(), nil)
+	e := rig.Start(t, rig.Options{Postgres: address.URL})
+	e.Define("pay", `{steps: [{name: to, signal: payee}, {name: paid, task: bank.pay, input: "${steps.to}"}]}`)
+	run, err := millrace.NewWorkflow[int, string]("pay").Start(ctx, e.Client, 0)
+	require.NoError(t, err)
+	restored := database.Restored()
+
+	payTo := func(payee string) view.Result {
+		require.NoError(t, millrace.NewSignal[string]("payee").Send(ctx, e.Client, run.ID, payee))
+		var tasks []view.Task
+		rig.Until(t, "the task is fetched", func() bool {
+			tasks, err = e.API.Fetch(ctx, "bank", view.Fetch{Max: 1, Wait: "1s", Lease: "1m"})
+			return err == nil && len(tasks) == 1
+		})
+		return view.Result{Token: tasks[0].Token, Output: tasks[0].Input}
+	}
+	lost := payTo("first")
+	rig.Until(t, "the signal has left the stream", func() bool { return e.Stream("commands").State.Msgs == 0 })
+	database.Destroy()
+	address.Retarget(restored.Addr())
+
+	for _, result := range []view.Result{lost, payTo("second")} {
+		_, err = e.API.Complete(ctx, "bank", []view.Result{result})
+		require.NoError(t, err)
+	}
+	paid, err := run.Wait(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "second", paid)
+	e.Verify()
 }

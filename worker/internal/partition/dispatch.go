@@ -31,7 +31,7 @@ func (d *decision) queue(r *run, task *wire.Task) {
 		*row = &outboxRow{key: store.OutboxKey{Service: task.Service, Slot: slot, ID: d.slots[slot].tick(d.now)}}
 	}
 	(*row).open++
-	(*row).attempts = append((*row).attempts, task.Token(0))
+	(*row).attempts = append((*row).attempts, &wire.Token{RunId: task.RunId, Uid: task.Uid, Task: task.Id, Attempt: task.Attempt})
 	if r.queued == nil {
 		r.queued = map[uint64]*outboxRow{}
 	}

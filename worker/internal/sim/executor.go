@@ -92,12 +92,12 @@ func (x *executor) attempt(task *wire.Task, safe func()) {
 
 func (x *executor) lease(task *wire.Task, holder uint64) bool {
 	lease := &wire.Lease{Task: task.Id, Attempt: task.Attempt, Holder: holder, Duration: (4 * time.Second).Microseconds()}
-	return !x.call(&wire.Command{RunId: task.RunId, Uid: task.Uid, Kind: &wire.Command_Lease{Lease: lease}}).Stale
+	return !x.call(task.Address(&wire.Command{Kind: &wire.Command_Lease{Lease: lease}})).Stale
 }
 
 // finish runs an attempt and reports its result, or hands it back.
 func (x *executor) finish(task *wire.Task, holder uint64) {
-	command := &wire.Command{RunId: task.RunId, Uid: task.Uid, Pack: x.pack}
+	command := task.Address(&wire.Command{Pack: x.pack})
 	if x.chance(0.05) {
 		x.note("task handed back", task.RunId)
 		x.ledger.handedBack[attemptOf(task)] = true
