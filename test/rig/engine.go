@@ -53,8 +53,7 @@ func Start(t testing.TB, options Options) *Engine {
 	if e.NATS == "" {
 		e.NATS = testenv.NATS(t)
 	}
-	document := "{apiVersion: millrace.dev/v1alpha1, kind: WorkflowEngine, metadata: {name: test}, spec: " + cmp.Or(e.Spec, "{}") + "}"
-	require.NoError(t, os.WriteFile(e.config, []byte(document), 0o600))
+	e.Configure(e.Spec)
 
 	e.Gateway = e.AddGateway()
 	var err error
@@ -65,6 +64,12 @@ func Start(t testing.TB, options Options) *Engine {
 	require.NoError(t, err)
 	t.Cleanup(e.Client.Close)
 	return e
+}
+
+// Configure replaces the spec, for the processes that start from now on.
+func (e *Engine) Configure(spec string) {
+	document := "{apiVersion: millrace.dev/v1alpha1, kind: WorkflowEngine, metadata: {name: test}, spec: " + cmp.Or(spec, "{}") + "}"
+	require.NoError(e.t, os.WriteFile(e.config, []byte(document), 0o600))
 }
 
 func (e *Engine) args(command string) []string {

@@ -56,20 +56,44 @@ func (e *Engine) RecreateCommandStream() {
 func (e *Engine) QueuedCommands(prefix string) map[string]bool {
 	e.t.Helper()
 	ids := map[string]bool{}
-	e.withStream("commands", func(_ jetstream.JetStream, stream jetstream.Stream) {
-		for state, i := stream.CachedInfo().State, uint64(0); i < state.Msgs; i++ {
-			msg, err := stream.GetMsg(e.t.Context(), state.FirstSeq+i)
-			require.NoError(e.t, err)
-			var envelope wire.Envelope
-			require.NoError(e.t, wire.Unmarshal(msg.Data, &envelope))
-			for _, command := range envelope.Commands {
-				if strings.HasPrefix(command.RunId, prefix) {
-					ids[command.RunId] = true
-				}
+	e.eachMessage("commands", func(data []byte) {
+		var envelope wire.Envelope
+		require.NoError(e.t, wire.Unmarshal(data, &envelope))
+		for _, command := range envelope.Commands {
+			if strings.HasPrefix(command.RunId, prefix) {
+				ids[command.RunId] = true
 			}
 		}
 	})
 	return ids
+}
+
+// QueuedKeys waits until so many runs have a task in the stream, and returns its idempotency key by run id.
+func (e *Engine) QueuedKeys(runs int) map[string]string {
+	e.t.Helper()
+	keys := map[string]string{}
+	Until(e.t, "the tasks are queued", func() bool {
+		e.eachMessage("tasks", func(data []byte) {
+			var tasks wire.Tasks
+			require.NoError(e.t, wire.Unmarshal(data, &tasks))
+			for _, task := range tasks.Tasks {
+				keys[task.RunId] = task.IdempotencyKey()
+			}
+		})
+		return len(keys) == runs
+	})
+	return keys
+}
+
+func (e *Engine) eachMessage(name string, visit func(data []byte)) {
+	e.t.Helper()
+	e.withStream(name, func(_ jetstream.JetStream, stream jetstream.Stream) {
+		for state, i := stream.CachedInfo().State, uint64(0); i < state.Msgs; i++ {
+			msg, err := stream.GetMsg(e.t.Context(), state.FirstSeq+i)
+			require.NoError(e.t, err)
+			visit(msg.Data)
+		}
+	})
 }
 
 func (e *Engine) withStream(name string, use func(jetstream.JetStream, jetstream.Stream)) {

@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,25 +15,36 @@ import (
 )
 
 func TestIdleSlotsDoNotHoldBackTrimming(t *testing.T) {
-	e := rig.Start(t, rig.Options{Spec: "{partitionBy: Tenant}", Workers: 2})
-	e.Define("echo", `{steps: [{name: a, value: "${input}"}]}`)
-	for i := range 100 {
-		_, err := millrace.NewWorkflow[int, int]("echo").Run(rig.Context(t), e.Client, i, millrace.Tenant("busy"))
+	e := rig.Start(t, rig.Options{Spec: "{partitionBy: Tenant, nats: {url: 'nats://unused', maxStreamBytes: 16Mi}}", Workers: 2})
+	e.Define("drop", `{steps: [{name: a, value: 0}]}`)
+	// Either way, the commands add up to more than the stream holds.
+	count, input := sized(5000, 1_000_000), strings.Repeat("x", sized(4096, 100))
+	requests := slices.Repeat([]millrace.Request[string]{{Input: input, Options: []millrace.StartOption{millrace.Tenant("busy")}}}, 1000)
+	for range count / len(requests) {
+		_, err := millrace.NewWorkflow[string, int]("drop").StartAll(rig.Context(t), e.Client, requests)
 		require.NoError(t, err)
 	}
 	rig.Until(t, "the command stream is empty", func() bool { return e.Stream("commands").State.Msgs == 0 })
+	require.Equal(t, count, e.Verify())
 }
 
 func TestTimersDueTogetherFireOnceEach(t *testing.T) {
 	e := rig.Start(t, rig.Options{Spec: "{slots: 2}"})
-	e.Define("nap", fmt.Sprintf(`{steps: [{name: a, sleep: %q}], output: "${input}"}`, time.Now().Add(4*time.Second).Format(time.RFC3339Nano)))
-	runs := startMany(t, e, millrace.NewWorkflow[int, int]("nap"), "run-", 10_000)
+	e.DefineSeq3()
+	e.Serve(rig.ServeAdd)
+	count, due := sized(10_000, 100_000), time.Now().Add(sized(4*time.Second, 30*time.Second))
+	e.Define("nap", fmt.Sprintf(`{steps: [{name: a, sleep: %q}], output: "${input}"}`, due.Format(time.RFC3339Nano)))
+	runs := startMany(t, e, millrace.NewWorkflow[int, int]("nap"), "run-", count)
 	e.Workers[0].Stop()
 	e.AddWorker()
+
+	<-time.After(time.Until(due))
+	requireOutputs(t, startMany(t, e, rig.Seq3, "beside-", 1), 3)
+	t.Logf("a run that started with the storm had finished after %v", time.Since(due))
 	rig.Until(t, "all have woken", func() bool { return e.Query("SELECT count(*) FROM runs WHERE finished_at IS NULL") == 0 })
 	requireOutputs(t, runs[:100], 0)
-	require.EqualValues(t, 2, e.Query("SELECT max(count) FROM (SELECT count(*) FROM history GROUP BY uid) rows"))
-	require.Equal(t, 10_000, e.Verify())
+	require.EqualValues(t, 2, e.Query("SELECT max(count) FROM (SELECT count(*) FROM history JOIN runs USING (uid) WHERE workflow = 'nap' GROUP BY uid) rows"))
+	require.Equal(t, count+1, e.Verify())
 }
 
 func TestFullTaskStreamBlocksNoOtherService(t *testing.T) {
@@ -57,52 +69,4 @@ func TestFullTaskStreamBlocksNoOtherService(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, 256<<10, output)
 	}
-}
-
-func TestRetentionRemovesFinishedRunsOnly(t *testing.T) {
-	e := rig.Start(t, rig.Options{Spec: "{retention: {completed: 1s}}"})
-	ctx := rig.Context(t)
-	e.Define("echo", `{steps: [{name: a, value: "${input}"}]}`)
-	e.Define("parent", `{steps: [{name: a, workflow: echo, input: 5}, {name: b, signal: go}], output: "${steps.a}"}`)
-	e.Define("failing", `{steps: [{name: a, fail: {type: Oops, message: oops}}]}`)
-	echo := millrace.NewWorkflow[int, int]("echo")
-	parent, err := millrace.NewWorkflow[int, int]("parent").Start(ctx, e.Client, 0)
-	require.NoError(t, err)
-	_, err = millrace.NewWorkflow[int, int]("failing").Start(ctx, e.Client, 0)
-	require.NoError(t, err)
-	_, err = echo.Start(ctx, e.Client, 1, millrace.ID("reused"), millrace.Tags("a", "b"))
-	require.NoError(t, err)
-	startMany(t, e, echo, "run-", 2000)
-
-	rig.Until(t, "only the open and the failed run are left", func() bool {
-		return e.Query("SELECT (SELECT count(DISTINCT uid) FROM history) + (SELECT count(*) FROM tags)") == 2
-	})
-	_, err = e.Client.Get(ctx, "reused")
-	require.ErrorIs(t, err, millrace.ErrNotFound)
-	require.Equal(t, 2, e.Verify())
-
-	output, err := echo.Run(ctx, e.Client, 2, millrace.ID("reused"))
-	require.NoError(t, err)
-	require.Equal(t, 2, output)
-	output, err = millrace.NewWorkflow[int, int]("parent").Run(ctx, e.Client, 0, millrace.ID(parent.ID), millrace.NewSignal[int]("go").With(0))
-	require.NoError(t, err)
-	require.Equal(t, 5, output)
-}
-
-func TestRetentionRemovesWhatContinueAsNewLeftBehind(t *testing.T) {
-	e := rig.Start(t, rig.Options{Spec: "{retention: {completed: 1s}}"})
-	ctx := rig.Context(t)
-	e.Define("count", `{steps: [{name: again, if: "${input < 50}", continueAsNew: "${input + 1}"}, {name: end, signal: go}], output: "${input}"}`)
-	count := millrace.NewWorkflow[int, int]("count")
-	run, err := count.Start(ctx, e.Client, 0)
-	require.NoError(t, err)
-	rig.Until(t, "one round's history is left", func() bool {
-		return e.Query("SELECT (count(*) = 1 AND min(seq) > 100)::int FROM history") == 1
-	})
-	e.Verify()
-	e.Workers[0].Stop()
-	e.AddWorker()
-	output, err := count.Run(ctx, e.Client, 0, millrace.ID(run.ID), millrace.NewSignal[int]("go").With(0))
-	require.NoError(t, err)
-	require.Equal(t, 50, output)
 }

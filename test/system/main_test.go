@@ -2,6 +2,7 @@
 package system
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 
@@ -11,6 +12,16 @@ import (
 	"github.com/millrace-dev/millrace/sdk/millrace"
 	"github.com/millrace-dev/millrace/test/rig"
 )
+
+var fullSize = flag.Bool("full-size", false, "play the scenarios that are otherwise scaled down at their real size and length")
+
+// sized picks the size of a scenario.
+func sized[T any](quick, full T) T {
+	if *fullSize {
+		return full
+	}
+	return quick
+}
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 

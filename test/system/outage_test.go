@@ -7,11 +7,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-dev/millrace/internal/api"
 	"github.com/millrace-dev/millrace/internal/dev/natsd"
 	"github.com/millrace-dev/millrace/internal/testenv"
 	"github.com/millrace-dev/millrace/internal/testenv/relay"
+	"github.com/millrace-dev/millrace/internal/view"
 	"github.com/millrace-dev/millrace/sdk/millrace"
 	"github.com/millrace-dev/millrace/test/rig"
 )
@@ -45,15 +48,44 @@ func TestNATSRestartedAndWipedUnderLoad(t *testing.T) {
 }
 
 func TestOpenTasksSurviveAWipedNATS(t *testing.T) {
+	const count = 100
 	nats := testenv.OwnNATS(t)
 	e := rig.Start(t, rig.Options{NATS: nats.URL()})
-	e.DefineSeq3()
-	runs := startMany(t, e, rig.Seq3, "run-", 1000)
+	e.Define("charge", `{steps: [{name: a, task: math.add, input: "${input}"}]}`)
+	runs := startMany(t, e, millrace.NewWorkflow[int, int]("charge"), "run-", count)
+	keys := e.QueuedKeys(count)
 	require.NoError(t, nats.Wipe())
 	require.NoError(t, nats.Restart())
 
+	e.Serve(func(x *millrace.Executor) {
+		rig.Add.Handle(x, func(ctx context.Context, n int) (int, error) {
+			assert.Equal(t, keys[millrace.Info(ctx).RunID], millrace.Info(ctx).IdempotencyKey)
+			return n + 1, nil
+		})
+	})
+	requireOutputs(t, runs, 1)
+	e.Verify()
+}
+
+func TestEveryProcessResumesAfterALongOutageOfNATS(t *testing.T) {
+	t.Parallel()
+	nats := testenv.OwnNATS(t)
+	e := rig.Start(t, rig.Options{NATS: nats.URL(), Workers: 2})
+	e.DefineSeq3()
 	e.Serve(rig.ServeAdd)
-	requireOutputs(t, runs, 3)
+	requireOutputs(t, startMany(t, e, rig.Seq3, "before-", 100), 3)
+
+	nats.Stop()
+	<-time.After(sized(3*time.Second, 5*time.Minute))
+	require.NoError(t, nats.Restart())
+	back := time.Now()
+	requireOutputs(t, startMany(t, e, rig.Seq3, "after-", 100), 3)
+	t.Logf("runs finished %v after its return", time.Since(back))
+	_, _, err := e.API.Start(rig.Context(t), view.Start{Workflow: rig.Seq3.Name(), ID: "http", Input: []byte("1")}, api.StartOptions{})
+	require.NoError(t, err)
+	run, err := e.API.Wait(rig.Context(t), "http")
+	require.NoError(t, err)
+	require.JSONEq(t, "4", string(run.Output))
 	e.Verify()
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -119,17 +120,28 @@ func TestTimersAndLongPollsOutlastResizes(t *testing.T) {
 func TestAnOpenSnapshotStopsNothing(t *testing.T) {
 	t.Parallel()
 	e := rig.Start(t, rig.Options{Postgres: testenv.OwnPostgres(t).URL(), Spec: "{slots: 4}", Workers: 2})
+	load := e.MixedLoad(20)
+	logRate := func(when string) {
+		period, before := sized(time.Second/4, time.Minute), load.Finished()
+		<-time.After(period)
+		t.Logf("%s: %.0f runs/s, the slowest in %v", when, float64(load.Finished()-before)/period.Seconds(), load.Slowest())
+		load.Progress()
+	}
+	logRate("before the snapshot")
+
 	backup, err := pgx.Connect(t.Context(), e.Postgres)
 	require.NoError(t, err)
-	defer backup.Close(t.Context())
 	_, err = backup.Exec(t.Context(), "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
 	require.NoError(t, err)
+	for range sized(2, 30) {
+		logRate("while it is open")
+	}
+	require.NoError(t, backup.Close(t.Context()))
+	for range sized(1, 2) {
+		logRate("after it")
+	}
 
-	// In half an hour at 100 commits a second, a slot's row gets about this many versions that cannot be removed.
-	e.Resize(0)
-	e.Exec(`DO $$ BEGIN FOR i IN 1..2000 LOOP UPDATE slots SET clock = clock; COMMIT; END LOOP; END $$`)
-	e.Resize(2)
-	e.MixedLoad(100).Finish()
+	load.Finish()
 	for _, worker := range e.Live() {
 		require.Zero(t, worker.Metric("millrace_worker_failures_total"))
 	}
