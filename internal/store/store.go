@@ -51,11 +51,9 @@ func parseConfig(url func() (string, error)) (*pgxpool.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := pgxpool.ParseConfig(text)
+	config, err := parseAddress(text)
 	if err != nil {
-		// pgx's own error quotes the URL, and cannot always find the password in a malformed one.
-		return nil, errors.New("the PostgreSQL URL is malformed, or names a file that cannot be read: " +
-			"expected postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
+		return nil, err
 	}
 	conn := config.ConnConfig
 	if conn.ConnectTimeout == 0 {
