@@ -5,13 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"net/http"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-dev/millrace/internal/view"
 	"github.com/millrace-dev/millrace/internal/wire"
@@ -21,42 +22,58 @@ const (
 	maxBodyBytes = 32 << 20
 	// maxBodiesBytes bounds the bodies of all requests in hand.
 	maxBodiesBytes = 4 * maxBodyBytes
+	// servicesReserve is the part of that which only services may use, as it is their results that let runs finish.
+	servicesReserve = maxBodyBytes
 )
 
-var (
-	errBodyTooLarge = problem(view.CodeTooLarge,
-		"the request's body is over the limit of %d MiB; the payload limit for each value in it is %d MiB", maxBodyBytes>>20, wire.MaxPayloadBytes>>20)
-	errNoRoom = problem(view.CodeOverloaded, "the gateway holds its limit of %d MiB of requests: try again", maxBodiesBytes>>20)
-)
+var errBodyTooLarge = problem(view.CodeTooLarge,
+	"the request's body is over the limit of %d MiB; the payload limit for each value in it is %d MiB", maxBodyBytes>>20, wire.MaxPayloadBytes>>20)
 
-// A budgetedReader takes each byte that it reads from a budget that all requests share.
-type budgetedReader struct {
-	source io.Reader
-	budget *semaphore.Weighted
-	taken  int64
+// A share is the bytes that one request has added to those in hand.
+type share struct {
+	inHand       *atomic.Int64
+	limit, taken int64
 }
 
-func (b *budgetedReader) Read(buffer []byte) (int, error) {
-	n, err := b.source.Read(buffer)
-	if !b.budget.TryAcquire(int64(n)) {
-		return 0, errNoRoom
+func (g *Gateway) newShare(r *http.Request) share {
+	if strings.HasPrefix(r.URL.Path, "/v1/services/") {
+		return share{inHand: &g.bodies, limit: maxBodiesBytes}
 	}
+	return share{inHand: &g.bodies, limit: maxBodiesBytes - servicesReserve}
+}
+
+// A budgetedReader adds each byte that it reads to a share.
+type budgetedReader struct {
+	source io.Reader
+	*share
+}
+
+func (b budgetedReader) Read(buffer []byte) (int, error) {
+	n, err := b.source.Read(buffer)
 	b.taken += int64(n)
+	if n > 0 && b.inHand.Add(int64(n)) > b.limit {
+		return 0, problem(view.CodeOverloaded, "the gateway holds its limit of %d MiB of requests: try again", b.limit>>20)
+	}
 	return n, err
 }
 
-func (b *budgetedReader) release() { b.budget.Release(b.taken) }
+// dropBody gives the body's room to other requests. A handler calls it before it waits, and keeps nothing large.
+func (r *request) dropBody() {
+	r.share.inHand.Add(-r.share.taken)
+	r.body, r.share.taken = nil, 0
+}
 
 // readBody ignores the content type, so that curl's default works.
-func (r *request) readBody(from io.Reader) (err error) {
+func (r *request) readBody() (err error) {
 	if r.ContentLength > maxBodyBytes {
 		return errBodyTooLarge
 	}
-	r.body, err = io.ReadAll(io.LimitReader(from, maxBodyBytes+1))
+	r.body, err = io.ReadAll(io.LimitReader(budgetedReader{r.Body, &r.share}, maxBodyBytes+1))
+	_, refused := errors.AsType[*view.Problem](err)
 	switch {
 	case len(r.body) > maxBodyBytes:
 		return errBodyTooLarge
-	case err == nil, errors.Is(err, errNoRoom):
+	case err == nil, refused:
 		return err
 	}
 	return invalid("the request's body broke off: %v", err)

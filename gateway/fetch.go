@@ -45,6 +45,7 @@ func (g *Gateway) fetch(r *request) (view.Fetched, error) {
 	if err != nil {
 		return view.Fetched{}, err
 	}
+	r.dropBody()
 	if !g.bus.Connected() {
 		return view.Fetched{}, errNoNATS
 	}

@@ -10,12 +10,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-dev/millrace/definition"
 	"github.com/millrace-dev/millrace/gateway/httpstep"
@@ -47,7 +47,7 @@ type Gateway struct {
 	// compiled is keyed by source, as a restored database may reuse a version's number.
 	compiled *lru.Cache[string, *definition.Workflow]
 	// bodies counts the bytes of the requests in hand.
-	bodies *semaphore.Weighted
+	bodies atomic.Int64
 	// serving ends when a shutdown begins, and long polls with it.
 	serving     context.Context
 	stopServing context.CancelFunc
@@ -58,7 +58,7 @@ func New(config Config, s *store.Store, b *bus.Bus) *Gateway {
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	g := &Gateway{
 		config: config, engineKey: wire.EngineKey(b.Engine()), store: s, bus: b, puller: b.Puller(),
-		metrics: newMetrics(config.Metrics), bodies: semaphore.NewWeighted(maxBodiesBytes),
+		metrics: newMetrics(config.Metrics),
 	}
 	g.compiled, _ = lru.New[string, *definition.Workflow](compiledSources) // Only a size below one fails.
 	g.metrics.registry.MustRegister(&engineCollector{gateway: g})

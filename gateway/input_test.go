@@ -93,33 +93,36 @@ func TestAnOversizedBodyIsRefused(t *testing.T) {
 	assert.Equal(t, view.CodeTooLarge, api.CodeOf(err), err)
 }
 
-func TestAFullGatewayAsksCallersToComeBack(t *testing.T) {
+func TestAWaitingRequestHoldsNoRoom(t *testing.T) {
 	e := newEngine(t)
 	e.apply("approval", approval)
+	e.start("approval", "a", "")
 	ctx, leave := context.WithCancel(e.ctx)
 	var waiters sync.WaitGroup
 	defer waiters.Wait()
 	defer leave()
-	// Four waiting starts, each padded to the limit of a body, hold all that the gateway takes.
-	const start = `{"workflow": "approval"}`
-	padded := start + strings.Repeat(" ", 32<<20-len(start))
-	for range 4 {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.GatewayURL+"/v1/runs?wait=1h", strings.NewReader(padded))
+	padded := func(body string) string { return body + strings.Repeat(" ", 32<<20-len(body)) }
+	wait := func(path, body string) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.GatewayURL+path, strings.NewReader(padded(body)))
 		require.NoError(t, err)
 		waiters.Go(func() {
 			if answer, err := http.DefaultClient.Do(request); err == nil {
 				answer.Body.Close()
-				t.Error("a waiting start ended with", answer.Status)
+				t.Error(path, "ended with", answer.Status)
+				leave()
 			}
 		})
 	}
-	eventually(t, "all four wait", func() bool { return len(e.list(api.Filter{}, 10)) == 4 })
-
-	refused := e.curl("POST", "/v1/runs", start)
-	requireRefused(t, refused, http.StatusTooManyRequests, "128 MiB")
-	assert.Equal(t, "1", refused.header.Get("Retry-After"))
-	leave()
-	e.start("approval", "patient", "")
+	// Either kind of request would fill the gateway, if it kept its body.
+	for waiting := 1; waiting <= 4; waiting++ {
+		wait("/v1/runs?wait=1h", `{"workflow": "approval"}`)
+		wait("/v1/services/shop/fetch", `{"wait": "1h"}`)
+		eventually(t, "both wait", func() bool {
+			require.NoError(t, ctx.Err())
+			return len(e.list(api.Filter{}, 10)) == 1+waiting && e.queue().Executors == waiting
+		})
+	}
+	assert.Equal(t, http.StatusOK, e.curl("POST", "/v1/runs/a/signals/approved", padded("1")).status)
 }
 
 func TestAWrongURLIsNamed(t *testing.T) {

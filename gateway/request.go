@@ -27,6 +27,7 @@ type request struct {
 	*http.Request
 	query url.Values
 	body  []byte
+	share share
 
 	// A handler may change status, and set undelivered to hear that its answer did not leave.
 	status      int

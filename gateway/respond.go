@@ -68,7 +68,7 @@ func encode[Document any](document Document) ([]byte, error) {
 
 func (g *Gateway) serve(e endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, incoming *http.Request) {
-		began, r := time.Now(), &request{Request: incoming, status: http.StatusOK}
+		began, r := time.Now(), &request{Request: incoming, share: g.newShare(incoming), status: http.StatusOK}
 		body, err := g.answer(r, e)
 		if err != nil {
 			r.status = g.refuse(w, err)
@@ -89,10 +89,12 @@ func (g *Gateway) answer(r *request, e endpoint) (body []byte, err error) {
 			g.config.Log.Error(err, "A request panicked", "route", r.Pattern, "stack", string(debug.Stack()))
 		}
 	}()
-	budgeted := budgetedReader{source: r.Body, budget: g.bodies}
-	defer budgeted.release()
-	if err := cmp.Or(r.readQuery(e.parameters), r.readBody(&budgeted)); err != nil {
+	defer r.dropBody()
+	if err := cmp.Or(r.readQuery(e.parameters), r.readBody()); err != nil {
 		return nil, err
+	}
+	if e.requestType == nil {
+		r.dropBody()
 	}
 	return e.answer(r)
 }

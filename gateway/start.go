@@ -19,42 +19,54 @@ import (
 )
 
 func (g *Gateway) start(r *request) (view.Run, error) {
-	start, bodyErr := decode[view.Start](r.json())
-	wait, waitErr := parseWait(r.query.Get("wait"))
-	key, keyErr := r.idempotencyKey()
-	if err := cmp.Or(bodyErr, waitErr, keyErr); err != nil {
-		return view.Run{}, err
-	}
-	command := startCommand(start, key, tracing.FromHeader(r.Header))
-	id := command.RunId
-	answer, err := g.send(r.Context(), command)
-	if errors.Is(err, sender.ErrUnconfirmed) {
-		return view.Run{}, fmt.Errorf("%w; it is safe to repeat with the id %q", err, id)
-	}
+	wait, err := parseWait(r.query.Get("wait"))
 	if err != nil {
 		return view.Run{}, err
 	}
+	run, answer, err := g.sendStart(r)
+	if err != nil {
+		return view.Run{}, err
+	}
+	r.dropBody()
 	if answer.Created {
 		r.status = http.StatusCreated
 	}
-	// The usual start costs no read.
-	run := view.Run{
-		ID: id, Workflow: answer.Workflow, Version: int(answer.Version), Status: engine.StatusName(answer.Status),
-		Tags: start.Tags, Tenant: start.Tenant, StartedAt: wire.Time(answer.StartedAt),
-	}
 	finished := answer.Status.Finished()
 	if answer.Created && !finished && wait == 0 {
+		// The usual start costs no read.
 		return run, nil
 	}
 	if !finished && wait > 0 {
-		g.await(r.Context(), id, wait)
+		g.await(r.Context(), run.ID, wait)
 	}
-	described, err := g.describe(r.Context(), id)
+	described, err := g.describe(r.Context(), run.ID)
 	if err != nil && answer.Created && !finished {
 		// The caller must hear that the run exists, and under which id.
 		return run, nil
 	}
 	return described, err
+}
+
+// sendStart returns the run as the worker's answer shows it, which is without its input.
+func (g *Gateway) sendStart(r *request) (view.Run, *wire.Answer, error) {
+	start, bodyErr := decode[view.Start](r.json())
+	key, keyErr := r.idempotencyKey()
+	if err := cmp.Or(bodyErr, keyErr); err != nil {
+		return view.Run{}, nil, err
+	}
+	command := startCommand(start, key, tracing.FromHeader(r.Header))
+	id := command.RunId
+	answer, err := g.send(r.Context(), command)
+	if errors.Is(err, sender.ErrUnconfirmed) {
+		return view.Run{}, nil, fmt.Errorf("%w; it is safe to repeat with the id %q", err, id)
+	}
+	if err != nil {
+		return view.Run{}, nil, err
+	}
+	return view.Run{
+		ID: id, Workflow: answer.Workflow, Version: int(answer.Version), Status: engine.StatusName(answer.Status),
+		Tags: start.Tags, Tenant: start.Tenant, StartedAt: wire.Time(answer.StartedAt),
+	}, answer, nil
 }
 
 func (g *Gateway) startMany(r *request) (view.StartOutcomes, error) {
