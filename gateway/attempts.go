@@ -23,7 +23,7 @@ func (r *request) service() (string, error) {
 func (g *Gateway) heartbeat(r *request) (view.Leases, error) {
 	service, serviceErr := r.service()
 	body, bodyErr := decode[view.Heartbeat](r.json())
-	if err := cmp.Or(serviceErr, bodyErr, checkItems("tokens", body.Tokens), checkProgress(body)); err != nil {
+	if err := cmp.Or(serviceErr, bodyErr, required("tokens", body.Tokens), checkProgress(body)); err != nil {
 		return view.Leases{}, err
 	}
 	items, tokens := make([]prepared, len(body.Tokens)), make([]*wire.Token, len(body.Tokens))
@@ -72,7 +72,7 @@ func (g *Gateway) complete(r *request) (view.Receipts, error) {
 	body, bodyErr := decode[struct {
 		Results []jsontext.Value `json:"results"`
 	}](r.json(), itemByItem)
-	if err := cmp.Or(serviceErr, bodyErr, checkItems("results", body.Results)); err != nil {
+	if err := cmp.Or(serviceErr, bodyErr, required("results", body.Results)); err != nil {
 		return view.Receipts{}, err
 	}
 	items, receipts := make([]prepared, len(body.Results)), make([]view.Receipt, len(body.Results))

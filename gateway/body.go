@@ -2,17 +2,11 @@ package gateway
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"net/http"
-	"reflect"
 	"strings"
 	"sync/atomic"
-	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/millrace-dev/millrace/internal/view"
 	"github.com/millrace-dev/millrace/internal/wire"
@@ -82,49 +76,4 @@ func (r *request) readBody() (err error) {
 // json is the body without a byte-order mark or the space around it.
 func (r *request) json() []byte {
 	return bytes.Trim(bytes.TrimPrefix(r.body, []byte("\uFEFF")), " \t\r\n")
-}
-
-// decode reads a document strictly. No data is the empty document.
-func decode[Document any](data []byte, options ...json.Options) (document Document, err error) {
-	if len(data) == 0 {
-		return document, nil
-	}
-	err = json.Unmarshal(data, &document, append(options, json.RejectUnknownMembers(true))...)
-	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-		field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
-		switch {
-		case errors.Is(err, json.ErrUnknownName):
-			return document, invalid("unknown field %q", field)
-		case field == "":
-			return document, invalid("expected a JSON object")
-		}
-		return document, invalid("the field %q must be %s", field, jsonKind(semantic.GoType))
-	}
-	if err != nil {
-		return document, invalid("not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
-	}
-	return document, nil
-}
-
-// jsonKind says what a field of a type takes.
-func jsonKind(t reflect.Type) string {
-	if t == reflect.TypeFor[time.Time]() {
-		return "a time such as 2027-01-31T12:00:00Z"
-	}
-	return cmp.Or(map[reflect.Kind]string{
-		reflect.String: "a string", reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Bool: "true or false", reflect.Slice: "a list",
-	}[t.Kind()], "an object")
-}
-
-// itemByItem leaves the faults within an item to be found when that item is decoded.
-var itemByItem = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-func checkItems[Item any](field string, items []Item) error {
-	switch {
-	case items == nil:
-		return invalid("the field %q is missing", field)
-	case len(items) > maxItems:
-		return problem(view.CodeTooLarge, "the field %q has %d items, over the limit of %d", field, len(items), maxItems)
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/millrace-dev/millrace/definition"
 	"github.com/millrace-dev/millrace/internal/flow"
 	"github.com/millrace-dev/millrace/internal/view"
+	"github.com/millrace-dev/millrace/internal/wire"
 )
 
 // codeDocument is what an executor registers: the body is a definition.CodeSpec.
@@ -17,6 +18,11 @@ func (r *request) codeDocument() (definition.Document, error) {
 	if !definition.IsCode(r.body) {
 		return definition.Document{}, invalid("this manager is reserved for workflows that are written in Go")
 	}
+	if refusal := wire.CheckSize("definition", r.body); refusal != nil {
+		return definition.Document{}, refusal
+	}
+	parsing.Lock()
+	defer parsing.Unlock()
 	if _, err := definition.Compile(r.body); err != nil {
 		return definition.Document{}, invalid("%v", err)
 	}

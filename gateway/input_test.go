@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/millrace-dev/millrace/internal/api"
 	"github.com/millrace-dev/millrace/internal/view"
+	"github.com/millrace-dev/millrace/internal/wire"
 )
 
 func TestBadInputIsRefusedWithItsCause(t *testing.T) {
@@ -123,6 +125,30 @@ func TestAWaitingRequestHoldsNoRoom(t *testing.T) {
 		})
 	}
 	assert.Equal(t, http.StatusOK, e.curl("POST", "/v1/runs/a/signals/approved", padded("1")).status)
+}
+
+func TestDecodingStopsAtTheLimitOfItems(t *testing.T) {
+	e := newEngine(t)
+	var members strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&members, `"%d":0,`, i)
+	}
+	zeros, texts := strings.Repeat("0,", 10_000), strings.Repeat(`"",`, 10_000)
+	for _, c := range []struct{ path, field, full, extra, end string }{
+		{"/v1/runs", "tags", `{"tags": [` + texts, `""`, "]}"},
+		{"/v1/runs:batch", "runs", `{"runs": [` + zeros, "0", "]}"},
+		{"/v1/services/shop/complete", "results", `{"results": [` + zeros, "0", "]}"},
+		{"/v1/services/shop/heartbeat", "tokens", `{"tokens": [` + texts, `""`, "]}"},
+		{"/v1/services/shop/heartbeat", "progress", `{"progress": {` + members.String(), `"":0`, "}}"},
+	} {
+		// A decoder that went on would find that the rest is not JSON.
+		requireRefused(t, e.curl("POST", c.path, c.full+c.extra+", ???"), 413, `"`+c.field+`" is over the limit of 10000 items`)
+		assert.NotContains(t, e.curl("POST", c.path, strings.TrimSuffix(c.full, ",")+c.end).body, "10000 items", c.field)
+	}
+	requireRefused(t, e.curl("PUT", "/v1/workflows/a?manager="+wire.CodeManager, `{"code":[`+strings.Repeat("0,", 2<<20)), 413, "4 MiB")
+
+	e.apply("echo", echo)
+	e.start("echo", "a value has no such limit", `[`+zeros+`{`+members.String()+`"":0}]`)
 }
 
 func TestAWrongURLIsNamed(t *testing.T) {

@@ -74,7 +74,7 @@ func (g *Gateway) startMany(r *request) (view.StartOutcomes, error) {
 		Runs []jsontext.Value `json:"runs"`
 	}](r.json(), itemByItem)
 	key, keyErr := r.idempotencyKey()
-	if err := cmp.Or(bodyErr, keyErr, checkItems("runs", batch.Runs)); err != nil {
+	if err := cmp.Or(bodyErr, keyErr, required("runs", batch.Runs)); err != nil {
 		return view.StartOutcomes{}, err
 	}
 	items, outcomes := make([]prepared, len(batch.Runs)), make([]view.StartOutcome, len(batch.Runs))
@@ -84,6 +84,10 @@ func (g *Gateway) startMany(r *request) (view.StartOutcomes, error) {
 		if outcomes[i].ID, items[i].err = start.ID, err; err == nil {
 			items[i].command = startCommand(start, itemKey(key, i), trace)
 			outcomes[i].ID = items[i].command.RunId
+		}
+		if err == nil && len(start.Tags) > wire.MaxTags {
+			// Refused now, as the tags of all items together could take many times the body's size.
+			items[i] = prepared{err: items[i].command.Check().Err()}
 		}
 	}
 	for i, reply := range g.sendAll(r.Context(), items) {

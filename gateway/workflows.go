@@ -42,7 +42,7 @@ func (r *request) document(kind string) (definition.Document, error) {
 	if err != nil {
 		return definition.Document{}, err
 	}
-	documents, err := definition.Parse(r.body)
+	documents, err := r.documents()
 	switch {
 	case err != nil:
 		return definition.Document{}, invalid("%v", err)
