@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace-dev/millrace/engine"
 	"github.com/millrace-dev/millrace/internal/bus"
+	"github.com/millrace-dev/millrace/internal/store"
 	"github.com/millrace-dev/millrace/internal/view"
 	"github.com/millrace-dev/millrace/internal/wire"
 )
@@ -74,7 +75,7 @@ func (g *Gateway) storedLimits(ctx context.Context) (map[string]*wire.LimiterAns
 	stored := map[string]*wire.LimiterAnswer{}
 	for _, row := range found.Runs {
 		service, _ := wire.LimiterService(row.ID)
-		machine, err := fold(&row)
+		machine, _, err := store.Fold(&row, engine.New, engine.Restore)
 		if err != nil {
 			return nil, fmt.Errorf("read the limits of the service %q: %w", service, err)
 		}

@@ -11,27 +11,12 @@ import (
 // inspect shows a stored machine to look, unless it is unreadable. It returns the machine's fault, if any.
 func inspect(row *store.LoadedRun, look func(engine.Machine)) (fault string) {
 	return faultOf(&row.Run, survive(func() error {
-		machine, err := fold(row)
+		machine, _, err := store.Fold(row, engine.New, engine.Restore)
 		if err == nil {
 			look(machine)
 		}
 		return err
 	}))
-}
-
-func fold(run *store.LoadedRun) (machine engine.Machine, err error) {
-	machine = engine.New(run.ID, run.UID)
-	if run.Snapshot.Data != nil {
-		state, err := run.Snapshot.Bytes()
-		if err == nil {
-			machine, err = engine.Restore(run.ID, run.UID, state)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the snapshot is unreadable: %w", err)
-		}
-	}
-	_, err = run.Replay(machine.Apply)
-	return machine, err
 }
 
 // survive turns a panic over one run's damaged data into that run's error.

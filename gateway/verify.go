@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,15 +66,16 @@ func (g *Gateway) verify(r *request) (page view.Verification, err error) {
 // those before a restart.
 func joinHistory(rows []store.Blob) (events []*wire.Event, err error) {
 	if len(rows) == 0 {
-		return nil, errors.New("the history is missing")
+		return nil, store.ErrNoHistory
 	}
 	first := rows[0].Seq
-	whole := store.LoadedRun{Snapshot: store.Blob{Seq: first}, History: rows}
-	_, err = whole.Replay(func(event *wire.Event) error {
+	for event, err := range store.EventsOf(rows, first) {
+		if err != nil {
+			return events, err
+		}
 		events = append(events, event)
-		return nil
-	})
-	if err == nil && first != 0 && (len(events) == 0 || events[0].GetRestarted() == nil) {
+	}
+	if first != 0 && (len(events) == 0 || events[0].GetRestarted() == nil) {
 		err = fmt.Errorf("the history lacks its first %d events", first)
 	}
 	return events, err

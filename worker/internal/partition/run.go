@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/millrace-dev/millrace/definition"
@@ -53,23 +52,14 @@ type unsaved struct {
 // restore folds a run's snapshot and history into its state.
 func (r *run) restore(loaded *store.LoadedRun) (err error) {
 	defer catch(&err)
-	machine := engine.New(loaded.ID, loaded.UID)
-	if loaded.Snapshot.Data != nil {
-		state, err := loaded.Snapshot.Bytes()
-		if err == nil {
-			machine, err = engine.Restore(loaded.ID, loaded.UID, state)
-		}
-		if err != nil {
-			return fmt.Errorf("the snapshot is unreadable: %w", err)
-		}
-	}
-	if r.events, err = loaded.Replay(machine.Apply); err != nil {
+	machine, events, err := store.Fold(loaded, engine.New, engine.Restore)
+	if err != nil {
 		return err
 	}
 	for _, row := range loaded.History {
 		r.unsnapshotted += rowCost + len(row.Data)
 	}
-	r.machine, r.wakeAt = machine, machine.Summary().WakeAt
+	r.machine, r.events, r.wakeAt = machine, events, machine.Summary().WakeAt
 	return nil
 }
 

@@ -70,17 +70,8 @@ func (w *world) audit() {
 }
 
 func compare(stored store.LoadedRun, replayed engine.Machine) error {
-	loaded := engine.New(stored.ID, stored.UID)
-	if stored.Snapshot.Data != nil {
-		state, err := stored.Snapshot.Bytes()
-		if err == nil {
-			loaded, err = engine.Restore(stored.ID, stored.UID, state)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if _, err := stored.Replay(loaded.Apply); err != nil {
+	loaded, _, err := store.Fold(&stored, engine.New, engine.Restore)
+	if err != nil {
 		return err
 	}
 	if summary := replayed.Summary(); summary.Status != stored.Status || summary.FinishedAt != stored.FinishedAt {
