@@ -9,35 +9,64 @@ import (
 	"github.com/millrace-dev/millrace/internal/wire"
 )
 
-// Verify decides the inputs of a history again, and fails unless that gives exactly its events.
-// The history may begin at a restart. It returns the machine that the history leads to.
-func Verify(id string, uid uint64, events []*wire.Event, catalog Catalog) (_ Machine, err error) {
-	if len(events) == 0 {
-		return nil, errors.New("the history is empty")
+// Verify is a Verifier for a history that is in memory. It returns the machine that the history leads to.
+func Verify(id string, uid uint64, events []*wire.Event, catalog Catalog) (Machine, error) {
+	v := NewVerifier(id, uid, catalog)
+	for _, event := range events {
+		if err := v.Next(event); err != nil {
+			return nil, err
+		}
 	}
-	m := New(id, uid).(machine)
-	var out Output
-	seq := 0
+	return v.End()
+}
+
+// A Verifier decides the inputs of a history again, and fails unless that gives exactly its events.
+// The history may begin at a restart. It holds the run's state, and the events of one input.
+type Verifier struct {
+	machine machine
+	catalog Catalog
+	out     Output
+	// expected are the events of the last input that are yet to come.
+	expected []*wire.Event
+	seq      int
+}
+
+// NewVerifier awaits a history's first event.
+func NewVerifier(id string, uid uint64, catalog Catalog) *Verifier {
+	return &Verifier{machine: New(id, uid).(machine), catalog: catalog}
+}
+
+// Next takes the history's next event. After an error, the verifier is of no more use.
+func (v *Verifier) Next(event *wire.Event) (err error) {
 	defer func() {
 		// A changed restart can hold a state that no machine ever reaches.
 		if problem := recover(); problem != nil {
-			err = fmt.Errorf("event %d cannot be decided again: %v", seq, problem)
+			err = fmt.Errorf("event %d cannot be decided again: %v", v.seq, problem)
 		}
 	}()
-	for seq < len(events) {
-		out = Output{Events: out.Events[:0], scratch: out.scratch}
-		replay(m, events[seq], seq == 0, catalog, &out)
-		if len(out.Events) == 0 {
-			return nil, fmt.Errorf("event %d is %s, which replay does not give", seq, outline(events[seq]))
-		}
-		for _, decided := range out.Events {
-			if err := compare(events, seq, decided); err != nil {
-				return nil, err
-			}
-			seq++
+	if len(v.expected) == 0 {
+		v.out = Output{Events: v.out.Events[:0], scratch: v.out.scratch}
+		replay(v.machine, event, v.seq == 0, v.catalog, &v.out)
+		if v.expected = v.out.Events; len(v.expected) == 0 {
+			return fmt.Errorf("event %d is %s, which replay does not give", v.seq, outline(event))
 		}
 	}
-	return m, nil
+	if err := compare(v.seq, event, v.expected[0]); err != nil {
+		return err
+	}
+	v.expected, v.seq = v.expected[1:], v.seq+1
+	return nil
+}
+
+// End returns the machine that the history leads to.
+func (v *Verifier) End() (Machine, error) {
+	switch {
+	case v.seq == 0:
+		return nil, errors.New("the history is empty")
+	case len(v.expected) > 0:
+		return nil, fmt.Errorf("the history ends at event %d, where replay gives %s", v.seq, outline(v.expected[0]))
+	}
+	return v.machine, nil
 }
 
 // replay handles the command that an input event records.
@@ -54,14 +83,11 @@ func replay(m machine, input *wire.Event, first bool, catalog Catalog, out *Outp
 	}
 }
 
-func compare(events []*wire.Event, seq int, decided *wire.Event) error {
-	if seq == len(events) {
-		return fmt.Errorf("the history ends at event %d, where replay gives %s", seq, outline(decided))
-	}
-	if bytes.Equal(wire.Marshal(events[seq]), wire.Marshal(decided)) {
+func compare(seq int, recorded, decided *wire.Event) error {
+	if bytes.Equal(wire.Marshal(recorded), wire.Marshal(decided)) {
 		return nil
 	}
-	stored, replayed := outline(events[seq]), outline(decided)
+	stored, replayed := outline(recorded), outline(decided)
 	if stored == replayed {
 		return fmt.Errorf("event %d, %s, is not as it was recorded: it or an earlier input has changed", seq, stored)
 	}

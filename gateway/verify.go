@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -34,21 +36,27 @@ func (g *Gateway) verify(r *request) (page view.Verification, err error) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), verifyTimeout)
 	defer cancel()
-	runs, more, err := g.store.Audit(ctx, string(after), limit)
+	for {
+		if page, err = g.verifyPage(ctx, string(after), limit); !errors.Is(err, store.ErrTrimmed) {
+			return page, err
+		}
+	}
+}
+
+func (g *Gateway) verifyPage(ctx context.Context, after string, limit int) (page view.Verification, err error) {
+	runs, more, err := g.store.Audit(ctx, after, limit)
 	if err != nil {
 		return page, err
 	}
 	catalog := g.newCatalog(ctx, nil)
 	for i := range runs {
 		run := &runs[i]
-		finding := survive(func() error {
-			events, err := joinHistory(run.History)
-			page.Events += len(events)
-			if err != nil {
-				return err
-			}
-			return verifyRun(run, events, catalog)
-		})
+		audit := newAudit(run, catalog)
+		finding, err := audit.read(g.store.HistoryOf(ctx, run))
+		if err != nil {
+			return page, err
+		}
+		page.Events += int(audit.seq - run.FirstSeq)
 		if finding != nil {
 			page.Findings = append(page.Findings, view.Finding{ID: strings.TrimPrefix(run.ID, wire.SystemPrefix), Problem: finding.Error()})
 		}
@@ -62,31 +70,80 @@ func (g *Gateway) verify(r *request) (page view.Verification, err error) {
 	return page, catalog.err
 }
 
-// joinHistory returns the events of a history that has no row missing. Retention may have removed
-// those before a restart.
-func joinHistory(rows []store.Blob) (events []*wire.Event, err error) {
-	if len(rows) == 0 {
-		return nil, store.ErrNoHistory
-	}
-	first := rows[0].Seq
-	for event, err := range store.EventsOf(rows, first) {
-		if err != nil {
-			return events, err
-		}
-		events = append(events, event)
-	}
-	if first != 0 && (len(events) == 0 || events[0].GetRestarted() == nil) {
-		err = fmt.Errorf("the history lacks its first %d events", first)
-	}
-	return events, err
+// An audit checks one run as its history goes by, and keeps none of that.
+type audit struct {
+	run      *store.StoredRun
+	verifier *engine.Verifier
+	// folded takes the events that the snapshot covers.
+	folded engine.Machine
+	seq    int64
 }
 
-func verifyRun(run *store.StoredRun, events []*wire.Event, catalog engine.Catalog) error {
-	machine, err := engine.Verify(run.ID, run.UID, events, catalog)
+func newAudit(run *store.StoredRun, catalog engine.Catalog) *audit {
+	return &audit{run: run, verifier: engine.NewVerifier(run.ID, run.UID, catalog), folded: engine.New(run.ID, run.UID), seq: run.FirstSeq}
+}
+
+// read returns what is wrong with the run, or an error that says nothing about it.
+func (a *audit) read(history iter.Seq2[[]store.Blob, error]) (finding, _ error) {
+	for rows, err := range history {
+		if err != nil {
+			return nil, err
+		}
+		if finding := survive(func() error { return a.take(rows) }); finding != nil {
+			return finding, nil
+		}
+	}
+	return survive(a.end), nil
+}
+
+func (a *audit) take(rows []store.Blob) error {
+	for event, err := range store.EventsOf(rows, a.seq) {
+		if err != nil {
+			return err
+		}
+		// Retention may have removed the events before a restart.
+		if a.seq == a.run.FirstSeq && a.seq != 0 && event.GetRestarted() == nil {
+			return fmt.Errorf("the history lacks its first %d events", a.seq)
+		}
+		if err := a.verifier.Next(event); err != nil {
+			return err
+		}
+		if a.seq++; a.seq <= a.run.Snapshot.Seq {
+			if err := a.folded.Apply(event); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *audit) end() error {
+	if a.seq == a.run.FirstSeq {
+		return store.ErrNoHistory
+	}
+	machine, err := a.verifier.End()
 	if err != nil {
 		return err
 	}
-	return cmp.Or(verifyRow(&run.TaggedRun, machine.Summary()), verifySnapshot(run, events))
+	return cmp.Or(verifyRow(&a.run.TaggedRun, machine.Summary()), a.verifySnapshot())
+}
+
+func (a *audit) verifySnapshot() error {
+	snapshot := a.run.Snapshot
+	if snapshot.Data == nil {
+		return nil
+	}
+	if snapshot.Seq < a.run.FirstSeq || snapshot.Seq > a.seq {
+		return fmt.Errorf("the snapshot is of %d events, where the history does not reach", snapshot.Seq)
+	}
+	stored, err := snapshot.Bytes()
+	if err != nil {
+		return fmt.Errorf("the snapshot is unreadable: %w", err)
+	}
+	if snapshot.Seq > a.run.FirstSeq && !bytes.Equal(a.folded.Snapshot(), stored) {
+		return fmt.Errorf("the snapshot differs from the state after %d events", snapshot.Seq)
+	}
+	return nil
 }
 
 func verifyRow(row *store.TaggedRun, replayed engine.Summary) error {
@@ -112,30 +169,6 @@ func verifyRow(row *store.TaggedRun, replayed engine.Summary) error {
 func agree[T comparable](what string, stored, replayed T) error {
 	if stored != replayed {
 		return fmt.Errorf("the run is stored with the %s %v, but its history gives %v", what, stored, replayed)
-	}
-	return nil
-}
-
-func verifySnapshot(run *store.StoredRun, events []*wire.Event) error {
-	if run.Snapshot.Data == nil {
-		return nil
-	}
-	covered := run.Snapshot.Seq - run.History[0].Seq
-	if covered < 0 || covered > int64(len(events)) {
-		return fmt.Errorf("the snapshot is of %d events, where the history does not reach", run.Snapshot.Seq)
-	}
-	stored, err := run.Snapshot.Bytes()
-	if err != nil {
-		return fmt.Errorf("the snapshot is unreadable: %w", err)
-	}
-	machine := engine.New(run.ID, run.UID)
-	for _, event := range events[:covered] {
-		if err := machine.Apply(event); err != nil {
-			return err
-		}
-	}
-	if covered > 0 && !bytes.Equal(machine.Snapshot(), stored) {
-		return fmt.Errorf("the snapshot differs from the state after %d events", run.Snapshot.Seq)
 	}
 	return nil
 }

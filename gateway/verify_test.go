@@ -1,13 +1,17 @@
 package gateway_test
 
 import (
+	"encoding/base64"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-dev/millrace/internal/api"
+	"github.com/millrace-dev/millrace/internal/serve"
+	"github.com/millrace-dev/millrace/internal/store"
 	"github.com/millrace-dev/millrace/internal/view"
 )
 
@@ -78,6 +82,50 @@ func TestVerifyIsCleanBesideRunsThatMoveSnapshotAndRestart(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "Restarted", history.Events[0].Type)
 	assert.Equal(t, 2, e.get("0").Restarts)
+}
+
+func TestVerifyReadsALongHistoryInPages(t *testing.T) {
+	e := newEngine(t)
+	e.apply("loop", `{steps: [{name: take, signal: s, until: "${false}"}]}`)
+	e.start("loop", "long", "")
+	noise, random := make([]byte, 768<<10), rand.NewChaCha8([32]byte{})
+	grow := func() {
+		_, _ = random.Read(noise)
+		e.signal("long", "s", `"`+base64.StdEncoding.EncodeToString(noise)+`"`)
+	}
+	const signals = 12
+	for range signals {
+		grow()
+	}
+	e.verified()
+
+	database, err := store.Open(serve.Fixed(e.PostgresURL), e.Engine)
+	require.NoError(t, err)
+	defer database.Close()
+	runs, _, err := database.Audit(e.ctx, "l", 1)
+	require.NoError(t, err)
+	grow()
+	total := 0
+	for rows, err := range database.HistoryOf(e.ctx, &runs[0]) {
+		require.NoError(t, err)
+		assert.Less(t, len(rows), signals/2)
+		total += len(rows)
+	}
+	assert.Equal(t, 1+signals, total, "the history is as it was at the audit")
+
+	e.sql(`UPDATE history SET events = 'junk' WHERE seq = (SELECT max(seq) FROM history) AND`+ofRun, "long")
+	verification, err := e.API.VerifyAll(e.ctx)
+	require.NoError(t, err)
+	require.Len(t, verification.Findings, 1)
+	assert.Contains(t, verification.Findings[0].Problem, "unreadable")
+
+	var errs []error
+	for _, err := range database.HistoryOf(e.ctx, &runs[0]) {
+		if errs = append(errs, err); err == nil {
+			e.sql(`DELETE FROM history WHERE`+ofRun, "long")
+		}
+	}
+	assert.Equal(t, []error{nil, store.ErrTrimmed}, errs, "what retention removes meanwhile is no finding")
 }
 
 func TestARunWithAnUnreadableHistoryStillAnswers(t *testing.T) {
