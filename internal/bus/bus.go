@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	neturl "net/url"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -29,20 +31,27 @@ func (eachRequestBounded) Deadline() (deadline time.Time, ok bool) { return dead
 
 // A Bus is one connection to one engine's streams.
 type Bus struct {
-	conn   *nats.Conn
-	js     jetstream.JetStream
 	engine string
 	prefix string
 
+	link atomic.Pointer[link]
+	// closed closes at Close.
+	closed chan struct{}
+
 	mu          sync.Mutex
 	reconnected chan struct{}
+	standing    map[*subscription]bool
 }
 
 // Connect opens a connection that reconnects for ever. While it is down, publishing fails at once.
 // A server that cannot be reached at first is an error, unless options say nats.RetryOnFailedConnect.
 func Connect(url, engine string, options ...nats.Option) (*Bus, error) {
-	b := &Bus{engine: engine, prefix: wire.EngineKey(engine), reconnected: make(chan struct{})}
-	conn, err := nats.Connect(url, append([]nats.Option{
+	b := &Bus{
+		engine: engine, prefix: wire.EngineKey(engine),
+		closed: make(chan struct{}), reconnected: make(chan struct{}), standing: map[*subscription]bool{},
+	}
+	lost := make(chan struct{}, 1)
+	options = slices.Concat([]nats.Option{
 		nats.Name("millrace " + engine),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(500 * time.Millisecond),
@@ -50,13 +59,24 @@ func Connect(url, engine string, options ...nats.Option) (*Bus, error) {
 		nats.FlusherTimeout(5 * time.Second),
 		nats.ReconnectBufSize(-1),
 		nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectHandler(b.announceReconnect),
-	}, options...)...)
+		nats.ReconnectHandler(func(*nats.Conn) { b.announceReconnect() }),
+	}, options, []nats.Option{b.notifyOfLoss(lost)})
+	first, err := dial(url, options)
+	if err != nil {
+		return nil, err
+	}
+	b.link.Store(first)
+	// A link takes over only once it is up, as until then it does not know max_payload.
+	go b.keepOpen(lost, func() (*link, error) { return dial(url, append(options, nats.RetryOnFailedConnect(false))) })
+	return b, nil
+}
+
+func dial(url string, options []nats.Option) (*link, error) {
+	conn, err := nats.Connect(url, options...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", withoutURL(err))
 	}
-	b.conn = conn
-	b.js, err = jetstream.New(conn,
+	js, err := jetstream.New(conn,
 		jetstream.WithDefaultTimeout(requestTimeout),
 		jetstream.WithPublishAsyncTimeout(requestTimeout),
 		jetstream.WithPublishAsyncMaxPending(1<<16),
@@ -65,7 +85,7 @@ func Connect(url, engine string, options ...nats.Option) (*Bus, error) {
 		conn.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return b, nil
+	return &link{conn, js}, nil
 }
 
 // withoutURL drops the text of a URL that did not parse, as it may hold a password.
@@ -77,16 +97,32 @@ func withoutURL(err error) error {
 }
 
 // Close ends the connection.
-func (b *Bus) Close() { b.conn.Close() }
+func (b *Bus) Close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.isClosed() {
+		close(b.closed)
+	}
+	b.conn().Close()
+}
+
+func (b *Bus) isClosed() bool {
+	select {
+	case <-b.closed:
+		return true
+	default:
+		return false
+	}
+}
 
 // Engine is the engine's name, as given to Connect.
 func (b *Bus) Engine() string { return b.engine }
 
 // Connected reports whether the connection is up.
-func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+func (b *Bus) Connected() bool { return b.conn().IsConnected() }
 
 // MaxMessageBytes is the most that the server takes in one message.
-func (b *Bus) MaxMessageBytes() int { return int(b.conn.MaxPayload()) }
+func (b *Bus) MaxMessageBytes() int { return int(b.conn().MaxPayload()) }
 
 // Reconnected returns a channel that closes at the next reconnect. Messages may have been lost by then.
 func (b *Bus) Reconnected() <-chan struct{} {
@@ -95,7 +131,7 @@ func (b *Bus) Reconnected() <-chan struct{} {
 	return b.reconnected
 }
 
-func (b *Bus) announceReconnect(*nats.Conn) {
+func (b *Bus) announceReconnect() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	close(b.reconnected)

@@ -41,7 +41,7 @@ func (b *Bus) eventStream() string { return b.prefix + "_events" }
 // EnsureEventStream creates the stream, or brings its settings up to date. Once full, it drops its oldest events.
 func (b *Bus) EnsureEventStream(ctx context.Context, s Streams, maxAge time.Duration) error {
 	ctx = eachRequestBounded{ctx}
-	if _, err := b.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+	if _, err := b.js().CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: b.eventStream(), Description: "Lifecycle events of the Millrace engine " + b.engine,
 		Subjects: []string{b.prefix + ".events.>"}, MaxAge: maxAge, MaxBytes: s.MaxBytes, Replicas: s.Replicas,
 	}); err != nil {
@@ -53,7 +53,7 @@ func (b *Bus) EnsureEventStream(ctx context.Context, s Streams, maxAge time.Dura
 // OpenEventStream finds where the stream begins and ends.
 func (b *Bus) OpenEventStream(ctx context.Context) (*EventStream, error) {
 	ctx = eachRequestBounded{ctx}
-	stream, err := b.js.Stream(ctx, b.eventStream())
+	stream, err := b.js().Stream(ctx, b.eventStream())
 	if err != nil {
 		return nil, fmt.Errorf("open the event stream: %w", err)
 	}
@@ -109,5 +109,5 @@ func (s *EventStream) publish(event Event) (jetstream.PubAckFuture, error) {
 		placeHeader:    {fmt.Sprintf("%d.%d", event.Place.Row, event.Place.Number)},
 	}}
 	s.lastSeq, s.Last = s.lastSeq+1, event.Place
-	return s.bus.js.PublishMsgAsync(msg, jetstream.WithExpectLastSequence(s.lastSeq-1), jetstream.WithRetryAttempts(0))
+	return s.bus.js().PublishMsgAsync(msg, jetstream.WithExpectLastSequence(s.lastSeq-1), jetstream.WithRetryAttempts(0))
 }

@@ -33,7 +33,7 @@ type Head struct {
 // Probe looks at the queues of some services.
 func (b *Bus) Probe(ctx context.Context, services []string) (Probe, error) {
 	ctx = eachRequestBounded{ctx}
-	stream, err := b.js.Stream(ctx, b.taskStream())
+	stream, err := b.js().Stream(ctx, b.taskStream())
 	if err != nil {
 		return Probe{}, fmt.Errorf("open the task stream: %w", err)
 	}

@@ -3,15 +3,13 @@ package bus
 import (
 	"fmt"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/millrace-dev/millrace/internal/wire"
 )
 
 // A worker awaits no acknowledgement of what it publishes, and has nothing to do about a failure:
 // the outbox repeats lost tasks, senders repeat unanswered commands, and polls find what a lost
 // nudge left.
-func (b *Bus) publishBestEffort(subject string, data []byte) { _ = b.conn.Publish(subject, data) }
+func (b *Bus) publishBestEffort(subject string, data []byte) { _ = b.conn().Publish(subject, data) }
 
 // PublishTasks queues an encoded wire.Tasks.
 func (b *Bus) PublishTasks(service string, tasks []byte) {
@@ -33,16 +31,16 @@ func (b *Bus) Nudge(slots []int) { b.publishBestEffort(b.nudgeSubject(), encodeS
 
 // OnNudge calls handle with every nudge until stop is called.
 func (b *Bus) OnNudge(handle func(slots []uint32)) (stop func(), err error) {
-	sub, err := b.conn.Subscribe(b.nudgeSubject(), func(msg *nats.Msg) {
+	stop, err = b.onMessage(b.nudgeSubject(), func(data []byte) {
 		var nudge wire.Slots
-		if wire.Unmarshal(msg.Data, &nudge) == nil {
+		if wire.Unmarshal(data, &nudge) == nil {
 			handle(nudge.Slots)
 		}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to nudges: %w", err)
 	}
-	return func() { _ = sub.Unsubscribe() }, nil
+	return stop, nil
 }
 
 func encodeSlots(slots []int) []byte {

@@ -46,7 +46,7 @@ type Delivery struct {
 	// QueuedAt is by the NATS server's clock.
 	QueuedAt time.Time
 
-	conn  *nats.Conn
+	bus   *Bus
 	reply string
 }
 
@@ -60,7 +60,7 @@ func (d *Delivery) Nak() { d.respond("-NAK") }
 func (d *Delivery) Keep() { d.respond("+WPI") }
 
 func (d *Delivery) respond(verdict string) {
-	_ = d.conn.Publish(d.reply, []byte(verdict)) // If this is lost the message comes again, which is safe.
+	_ = d.bus.conn().Publish(d.reply, []byte(verdict)) // If this is lost the message comes again, which is safe.
 }
 
 // Pull waits up to wait for a message of the service, then takes what else is there, up to limit
@@ -132,15 +132,15 @@ func (b *Bus) readDelivery(msg *nats.Msg) (*Delivery, error) {
 	}
 	return &Delivery{
 		Tasks: tasks.Tasks, Redelivered: metadata.NumDelivered > 1, QueuedAt: metadata.Timestamp,
-		conn: b.conn, reply: msg.Reply,
+		bus: b, reply: msg.Reply,
 	}, nil
 }
 
 // nextMessages makes one pull request. The client library has no call that waits for a first message
 // and then ends with what is there, so this speaks the protocol.
 func (b *Bus) nextMessages(ctx context.Context, service string, limit int, wait time.Duration, reconnected <-chan struct{}) ([]*nats.Msg, error) {
-	inbox, replies := b.conn.NewInbox(), make(chan *nats.Msg, limit+1)
-	subscription, err := b.conn.ChanSubscribe(inbox, replies)
+	inbox, replies := b.conn().NewInbox(), make(chan *nats.Msg, limit+1)
+	subscription, err := b.conn().ChanSubscribe(inbox, replies)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func (b *Bus) pullRequest(limit int, wait time.Duration) []byte {
 // inTransit ends a pull, and returns the messages that were on their way, which would otherwise be
 // held up for AckWait.
 func (b *Bus) inTransit(subscription *nats.Subscription, replies <-chan *nats.Msg) (messages []*nats.Msg) {
-	if subscription.Drain() != nil || b.conn.FlushTimeout(time.Second) != nil {
+	if subscription.Drain() != nil || b.conn().FlushTimeout(time.Second) != nil {
 		return nil
 	}
 	for range len(replies) {

@@ -70,11 +70,11 @@ func (p *Puller) ensureConsumer(ctx context.Context, service string) (consumerCh
 }
 
 func (b *Bus) findConsumer(ctx context.Context, service string) (jetstream.Consumer, error) {
-	return b.js.Consumer(ctx, b.taskStream(), service)
+	return b.js().Consumer(ctx, b.taskStream(), service)
 }
 
 func (b *Bus) createConsumer(ctx context.Context, service string) (jetstream.Consumer, error) {
-	consumer, err := b.js.CreateOrUpdateConsumer(ctx, b.taskStream(), jetstream.ConsumerConfig{
+	consumer, err := b.js().CreateOrUpdateConsumer(ctx, b.taskStream(), jetstream.ConsumerConfig{
 		Durable:           service,
 		FilterSubject:     b.taskSubject(service),
 		AckPolicy:         jetstream.AckExplicitPolicy,
@@ -91,7 +91,7 @@ func (b *Bus) createConsumer(ctx context.Context, service string) (jetstream.Con
 }
 
 func (b *Bus) replaceConsumer(ctx context.Context, service string) error {
-	if err := b.js.DeleteConsumer(ctx, b.taskStream(), service); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+	if err := b.js().DeleteConsumer(ctx, b.taskStream(), service); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return err
 	}
 	_, err := b.createConsumer(ctx, service)
@@ -101,7 +101,7 @@ func (b *Bus) replaceConsumer(ctx context.Context, service string) error {
 // overrun reports whether the consumer is past the end of its stream, and the oldest queued message
 // if the consumer is done with it. That one was either skipped, or acknowledged a moment ago.
 func (b *Bus) overrun(ctx context.Context, consumer *jetstream.ConsumerInfo) (pastTheEnd bool, passed uint64, _ error) {
-	stream, err := b.js.Stream(ctx, b.taskStream())
+	stream, err := b.js().Stream(ctx, b.taskStream())
 	if err != nil {
 		return false, 0, err
 	}

@@ -42,7 +42,7 @@ func (q *taskQueue) create() {
 
 func (q *taskQueue) add(format uint32, id uint64, input []byte) {
 	tasks := &wire.Tasks{Format: format, Tasks: []*wire.Task{{Id: id, Input: input}}}
-	_, err := q.bus.js.Publish(q.t.Context(), q.bus.taskSubject("mail"), wire.Marshal(tasks))
+	_, err := q.bus.js().Publish(q.t.Context(), q.bus.taskSubject("mail"), wire.Marshal(tasks))
 	require.NoError(q.t, err)
 }
 
@@ -91,7 +91,7 @@ func TestPullIsBoundedInBytes(t *testing.T) {
 func TestPullOutlivesItsConsumerAndItsStream(t *testing.T) {
 	q := newTaskQueue(t)
 	require.Empty(t, q.pull(10, 0))
-	require.NoError(t, q.bus.js.DeleteConsumer(t.Context(), q.bus.taskStream(), "mail"))
+	require.NoError(t, q.bus.js().DeleteConsumer(t.Context(), q.bus.taskStream(), "mail"))
 	q.add(wire.Format, 1, nil)
 	require.Len(t, q.pull(10, pullPatience), 1)
 
@@ -112,12 +112,12 @@ func TestPullOutlivesItsConsumerAndItsStream(t *testing.T) {
 func TestABusyQueueGetsBackAMessageThatItsConsumerPassed(t *testing.T) {
 	q := newTaskQueue(t)
 	// This stream keeps what is acknowledged, which then looks as if it had been skipped.
-	require.NoError(t, q.bus.js.DeleteStream(t.Context(), q.bus.taskStream()))
-	_, err := q.bus.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: q.bus.taskStream(), Subjects: []string{q.bus.taskSubject("*")}})
+	require.NoError(t, q.bus.js().DeleteStream(t.Context(), q.bus.taskStream()))
+	_, err := q.bus.js().CreateStream(t.Context(), jetstream.StreamConfig{Name: q.bus.taskStream(), Subjects: []string{q.bus.taskSubject("*")}})
 	require.NoError(t, err)
 	q.add(wire.Format, 1, nil)
 	passed := q.pull(1, pullPatience)[0]
-	_, err = q.bus.conn.Request(passed.reply, nil, pullPatience)
+	_, err = q.bus.conn().Request(passed.reply, nil, pullPatience)
 	require.NoError(t, err)
 
 	q.add(wire.Format, 2, nil)
@@ -146,7 +146,7 @@ func TestPullNamesWhatIsWrong(t *testing.T) {
 	_, err = q.puller.Pull(ended, "mail", 1, pullPatience)
 	require.ErrorIs(t, err, context.Canceled)
 
-	require.NoError(t, q.bus.js.DeleteStream(t.Context(), q.bus.taskStream()))
+	require.NoError(t, q.bus.js().DeleteStream(t.Context(), q.bus.taskStream()))
 	_, err = q.puller.Pull(t.Context(), "mail", 1, 0)
 	require.ErrorIs(t, err, ErrNoEngine)
 }

@@ -49,7 +49,7 @@ func (t queryTransport) RoundTrip(request *http.Request) (*http.Response, error)
 			giveUp = time.Now().Add(queryPatience)
 		}
 		repeatable := request.Method == http.MethodGet || errors.Is(err, nats.ErrNoResponders)
-		if !repeatable || errors.Is(err, nats.ErrConnectionClosed) || time.Now().After(giveUp) {
+		if !repeatable || t.bus.isClosed() || time.Now().After(giveUp) {
 			return nil, fmt.Errorf("%w for the engine %q; check the name, and that a gateway runs: %w", ErrNoGateway, t.bus.engine, err)
 		}
 		select {
@@ -61,7 +61,7 @@ func (t queryTransport) RoundTrip(request *http.Request) (*http.Response, error)
 }
 
 func (t queryTransport) exchange(ctx context.Context, request []byte) ([]byte, error) {
-	p, err := openPipe(t.bus.conn, t.bus.querySubject())
+	p, err := openPipe(t.bus.conn(), t.bus.querySubject())
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +79,30 @@ func (t queryTransport) exchange(ctx context.Context, request []byte) ([]byte, e
 // ServeQueries answers queries with handler, in turn with the engine's other gateways. When ctx
 // ends it takes no more, and returns once those in hand are answered.
 func (b *Bus) ServeQueries(ctx context.Context, handler http.Handler) error {
-	subscription, err := b.conn.QueueSubscribeSync(b.querySubject(), "gateways")
+	var answering sync.WaitGroup
+	defer answering.Wait()
+	answer := func(first *nats.Msg) {
+		answering.Go(func() { b.answerQuery(context.WithoutCancel(ctx), first, handler) })
+	}
+	for {
+		reconnected, conn := b.Reconnected(), b.conn()
+		if err := b.takeQueries(ctx, conn, answer); err == nil || !b.replaces(conn) {
+			return err
+		}
+		select {
+		case <-reconnected:
+		case <-b.closed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (b *Bus) takeQueries(ctx context.Context, conn *nats.Conn, answer func(first *nats.Msg)) error {
+	subscription, err := conn.QueueSubscribeSync(b.querySubject(), "gateways")
 	if err != nil {
 		return fmt.Errorf("subscribe to queries: %w", err)
 	}
-	var answering sync.WaitGroup
-	defer answering.Wait()
 	// Draining hands over what has arrived, and then ends the subscription.
 	draining, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -96,7 +114,7 @@ func (b *Bus) ServeQueries(ctx context.Context, handler http.Handler) error {
 		first, err := subscription.NextMsgWithContext(draining)
 		switch {
 		case err == nil:
-			answering.Go(func() { b.answerQuery(context.WithoutCancel(ctx), first, handler) })
+			answer(first)
 		case ctx.Err() != nil:
 			return nil
 		case !errors.Is(err, nats.ErrSlowConsumer):
@@ -107,7 +125,7 @@ func (b *Bus) ServeQueries(ctx context.Context, handler http.Handler) error {
 
 // answerQuery gives up on any error. The asker then hears nothing, and asks again or reports it.
 func (b *Bus) answerQuery(ctx context.Context, first *nats.Msg, handler http.Handler) {
-	p, err := openPipe(b.conn, first.Reply)
+	p, err := openPipe(b.conn(), first.Reply)
 	if err != nil {
 		return
 	}

@@ -53,7 +53,7 @@ type Reader struct {
 func (b *Bus) Read(ctx context.Context, positions map[int]wire.Position) (*Reader, error) {
 	ctx = eachRequestBounded{ctx}
 	reconnected := b.Reconnected()
-	stream, err := b.js.Stream(ctx, b.commandStream())
+	stream, err := b.js().Stream(ctx, b.commandStream())
 	if err != nil {
 		return nil, fmt.Errorf("open the command stream: %w", err)
 	}

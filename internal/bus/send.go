@@ -38,9 +38,9 @@ const (
 // A Mailbox is a sender's end of the bus: it publishes envelopes, and receives all that comes of
 // them on one channel. Its methods are for one goroutine.
 type Mailbox struct {
-	bus           *Bus
-	mail          chan *nats.Msg
-	subscriptions []*nats.Subscription
+	bus          *Bus
+	mail         chan *nats.Msg
+	unsubscribes []func()
 	// Receipts come to inbox plus an envelope's number, and answers to reply.
 	inbox, reply string
 	buffer       []byte
@@ -62,23 +62,23 @@ type Receipt struct {
 
 // OpenMailbox subscribes to a fresh inbox.
 func (b *Bus) OpenMailbox() (*Mailbox, error) {
-	m := &Mailbox{bus: b, mail: make(chan *nats.Msg, mailBuffer), inbox: b.conn.NewInbox() + "."}
+	m := &Mailbox{bus: b, mail: make(chan *nats.Msg, mailBuffer), inbox: b.conn().NewInbox() + "."}
 	m.reply = m.inbox + "a"
 	for _, subject := range []string{m.inbox + "*", b.resumedSubject()} {
-		subscription, err := b.conn.ChanSubscribe(subject, m.mail)
+		stop, err := b.subscribe(func(conn *nats.Conn) (*nats.Subscription, error) { return conn.ChanSubscribe(subject, m.mail) })
 		if err != nil {
 			m.Close()
 			return nil, fmt.Errorf("subscribe to answers: %w", err)
 		}
-		m.subscriptions = append(m.subscriptions, subscription)
+		m.unsubscribes = append(m.unsubscribes, stop)
 	}
 	return m, nil
 }
 
 // Close ends the subscriptions.
 func (m *Mailbox) Close() {
-	for _, subscription := range m.subscriptions {
-		_ = subscription.Unsubscribe() // It fails only if the connection is closed, which ends it too.
+	for _, unsubscribe := range m.unsubscribes {
+		unsubscribe()
 	}
 }
 
@@ -98,8 +98,8 @@ func (m *Mailbox) Send(number uint64, slot int, commands []*wire.Command) error 
 
 // request publishes a message whose replies the caller has subscribed to.
 func (b *Bus) request(subject, reply string, data []byte) error {
-	err := b.conn.PublishRequest(subject, reply, data)
-	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+	err := b.conn().PublishRequest(subject, reply, data)
+	if errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrConnectionClosed) && !b.isClosed() {
 		return errDisconnected
 	}
 	return err

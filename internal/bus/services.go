@@ -19,7 +19,7 @@ func (b *Bus) Services(ctx context.Context) ([]view.Service, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	stream, err := b.js.Stream(ctx, b.taskStream())
+	stream, err := b.js().Stream(ctx, b.taskStream())
 	if err != nil {
 		return nil, fmt.Errorf("open the task stream: %w", err)
 	}

@@ -3,8 +3,6 @@ package bus
 import (
 	"fmt"
 	"time"
-
-	"github.com/nats-io/nats.go"
 )
 
 // LimitsLifetime is how long a service's limits may be relied on without a notice or a reconnect. It
@@ -20,9 +18,9 @@ func (b *Bus) PublishLimitsChanged(service string) {
 
 // OnLimitsChanged calls handle with the service of every such notice, until stop is called.
 func (b *Bus) OnLimitsChanged(handle func(service string)) (stop func(), err error) {
-	sub, err := b.conn.Subscribe(b.limitsSubject(), func(msg *nats.Msg) { handle(string(msg.Data)) })
+	stop, err = b.onMessage(b.limitsSubject(), func(data []byte) { handle(string(data)) })
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to changes of limits: %w", err)
 	}
-	return func() { _ = sub.Unsubscribe() }, nil
+	return stop, nil
 }

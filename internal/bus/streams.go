@@ -46,7 +46,7 @@ func (b *Bus) EnsureStreams(ctx context.Context, s Streams) error {
 	for _, config := range []jetstream.StreamConfig{tasks, commands} {
 		config.Description = "Millrace engine " + b.engine
 		config.Discard, config.MaxBytes, config.Replicas = jetstream.DiscardNew, s.MaxBytes, s.Replicas
-		if _, err := b.js.CreateOrUpdateStream(ctx, config); err != nil {
+		if _, err := b.js().CreateOrUpdateStream(ctx, config); err != nil {
 			return fmt.Errorf("create the NATS stream %s (%d bytes, %d replicas): %w", config.Name, s.MaxBytes, s.Replicas, err)
 		}
 	}
@@ -66,7 +66,7 @@ type Discovery struct {
 // Discover asks NATS about the engine.
 func (b *Bus) Discover(ctx context.Context) (Discovery, error) {
 	ctx = eachRequestBounded{ctx}
-	stream, err := b.js.Stream(ctx, b.commandStream())
+	stream, err := b.js().Stream(ctx, b.commandStream())
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return Discovery{}, fmt.Errorf("%w: %q has no streams on this NATS; check the name, and that its workers run", ErrNoEngine, b.engine)
 	}

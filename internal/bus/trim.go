@@ -21,7 +21,7 @@ const recentPosition = 2 * time.Second
 // Just after NATS has lost data, this can remove an unread command. Its sender repeats it.
 func (b *Bus) Trim(ctx context.Context, positions []wire.Position) error {
 	ctx = eachRequestBounded{ctx}
-	stream, err := b.js.Stream(ctx, b.commandStream())
+	stream, err := b.js().Stream(ctx, b.commandStream())
 	if err != nil {
 		return fmt.Errorf("open the command stream: %w", err)
 	}
