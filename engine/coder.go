@@ -120,6 +120,9 @@ func (c coder) openStep(body *node, move *wire.Move) {
 		return
 	case move.Action.Kind == wire.Action_SEND:
 		opened.Closed = completed(nil)
+	case move.Action.Delay != nil:
+		opened.Action = clone(move.Action)
+		opened.Action.Until = c.now + *move.Action.Delay
 	default:
 		// A step that is not admitted keeps its action, for a retry.
 		if failure := c.admit(move.Action); failure != nil {
@@ -135,7 +138,19 @@ func fingerprint(action *wire.Action) uint64 {
 	for _, text := range [...]string{action.Service, action.Name, action.RunId} {
 		sum = 31*sum + xxhash.Sum64String(text)
 	}
-	return 31*sum + xxhash.Sum64(action.Input)
+	sum = 31*sum + xxhash.Sum64(action.Input)
+	switch {
+	case action.Detached:
+		return ^sum
+	case action.Kind != wire.Action_TIMER:
+		return sum
+	case action.Undo != nil:
+		// The timer is there only to carry the compensation.
+		return 31*sum + fingerprint(action.Undo)
+	case action.Delay != nil:
+		return sum + uint64(*action.Delay)
+	}
+	return ^sum + uint64(action.Until)
 }
 
 // screenDecision drops a decision that cannot be taken. If it was asked for, its task fails.

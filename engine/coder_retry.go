@@ -86,8 +86,8 @@ func (r *run) applySeating(body *node, move *wire.Move) {
 	case move.Op != wire.Move_OPEN:
 	case move.Action.Kind != wire.Action_TIMER:
 		kept = body.takeLeftover(move)
-	case sitting != nil && sitting.Kind == wire.Action_TIMER && sitting.Undoable == (move.Action.Undo != nil):
-		// Only its place tells one timer from another.
+	case sitting != nil && sitting.Fingerprint == fingerprint(move.Action):
+		// A wait elsewhere that took as long is another wait.
 		kept = sitting
 	}
 	switch {

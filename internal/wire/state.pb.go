@@ -765,6 +765,8 @@ type Action struct {
 	Tags        []string `protobuf:"bytes,16,rep,name=tags,proto3" json:"tags,omitempty"`
 	// For a timer.
 	Until int64 `protobuf:"varint,9,opt,name=until,proto3" json:"until,omitempty"`
+	// For a timer of a Go workflow that counts from when it opens. The engine then sets until.
+	Delay *int64 `protobuf:"varint,18,opt,name=delay,proto3,oneof" json:"delay,omitempty"`
 	// For a child. Without an id, it gets one that is derived from its parent's.
 	// For SEND, the id of the run or of the tag's engine.
 	RunId    string `protobuf:"bytes,10,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
@@ -884,6 +886,13 @@ func (x *Action) GetTags() []string {
 func (x *Action) GetUntil() int64 {
 	if x != nil {
 		return x.Until
+	}
+	return 0
+}
+
+func (x *Action) GetDelay() int64 {
+	if x != nil && x.Delay != nil {
+		return *x.Delay
 	}
 	return 0
 }
@@ -2265,7 +2274,7 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"\x05claim\x18\x12 \x01(\v2\x14.millrace.wire.ClaimR\x05claim\x12,\n" +
 	"\x04code\x18\x13 \x01(\v2\x18.millrace.wire.CodeStateR\x04code\x12*\n" +
 	"\x05trace\x18\x14 \x01(\v2\x14.millrace.wire.TraceR\x05traceB\r\n" +
-	"\v_next_input\"\xe6\x04\n" +
+	"\v_next_input\"\x8b\x05\n" +
 	"\x06Action\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.millrace.wire.Action.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2278,7 +2287,8 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"maxBackoff\x12\x1b\n" +
 	"\tbatch_key\x18\x0f \x01(\tR\bbatchKey\x12\x12\n" +
 	"\x04tags\x18\x10 \x03(\tR\x04tags\x12\x14\n" +
-	"\x05until\x18\t \x01(\x03R\x05until\x12\x15\n" +
+	"\x05until\x18\t \x01(\x03R\x05until\x12\x19\n" +
+	"\x05delay\x18\x12 \x01(\x03H\x00R\x05delay\x88\x01\x01\x12\x15\n" +
 	"\x06run_id\x18\n" +
 	" \x01(\tR\x05runId\x12\x1a\n" +
 	"\bdetached\x18\v \x01(\bR\bdetached\x12\x14\n" +
@@ -2301,7 +2311,8 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"\x06UNWIND\x10\t\x12\b\n" +
 	"\x04CODE\x10\n" +
 	"\x12\b\n" +
-	"\x04SEND\x10\v\"\xad\b\n" +
+	"\x04SEND\x10\vB\b\n" +
+	"\x06_delay\"\xad\b\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x12\n" +
@@ -2556,6 +2567,7 @@ func file_internal_wire_state_proto_init() {
 	file_internal_wire_run_proto_init()
 	file_internal_wire_tag_proto_init()
 	file_internal_wire_state_proto_msgTypes[3].OneofWrappers = []any{}
+	file_internal_wire_state_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

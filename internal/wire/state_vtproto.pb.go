@@ -506,6 +506,13 @@ func (m *Action) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Delay != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Delay))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x90
+	}
 	if m.Undo != nil {
 		size, err := m.Undo.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -2053,6 +2060,9 @@ func (m *Action) SizeVT() (n int) {
 	if m.Undo != nil {
 		l = m.Undo.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Delay != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.Delay))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4313,6 +4323,26 @@ func (m *Action) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 18:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Delay", wireType)
+			}
+			var v int64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Delay = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

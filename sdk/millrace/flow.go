@@ -94,8 +94,10 @@ func (s replaySink) WithValues(pairs ...any) logr.LogSink {
 // Sleep waits. A sleeping run needs no executor.
 func (w *Flow) Sleep(d time.Duration) { w.run.Wait(w.After(d).future) }
 
-// After starts a timer.
-func (w *Flow) After(d time.Duration) *Future[struct{}] { return w.At(w.Now().Add(d)) }
+// After starts a timer. It counts from when the engine opens it, which may be later than [Flow.Now].
+func (w *Flow) After(d time.Duration) *Future[struct{}] {
+	return open[struct{}](w, "timer", &wire.Action{Kind: wire.Action_TIMER, Delay: new(d.Microseconds())})
+}
 
 // At starts a timer that ends at a time.
 func (w *Flow) At(t time.Time) *Future[struct{}] {

@@ -53,6 +53,15 @@ func (w *world) start(input int, tags ...string) millracetest.Run[int] {
 	return millracetest.Start(w.Engine, subject, input, tags...)
 }
 
+// failAt starts a run, lets it fail or pause at a call, and then mends that call and forgets all so far.
+func (w *world) failAt(call string) millracetest.Run[int] {
+	w.broken = call
+	run := w.start(0)
+	w.Advance(2 * month)
+	w.broken, w.calls = "", nil
+	return run
+}
+
 func requireOutput(t *testing.T, run millracetest.Run[int], want int) {
 	t.Helper()
 	got, err := run.Wait()
