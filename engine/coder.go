@@ -29,6 +29,11 @@ func (n *node) coded() bool { return n.parent != nil && n.parent.Kind == wire.Ac
 
 func (n *node) decision() bool { return n.coded() && n.Slot == decisionSlot }
 
+// compensable reports whether a step has a compensation that nothing has asked for yet.
+func (n *node) compensable() bool { return n.is(wire.Node_COMPLETED) && n.Undoable && !n.Lost }
+
+func (n *node) tookSignal() bool { return n.is(wire.Node_COMPLETED) && n.Kind == wire.Action_SIGNAL }
+
 func (c coder) advance(body *node) {
 	switch code := c.Code; {
 	case len(code.Moves) > 0:
@@ -88,18 +93,31 @@ func (c coder) carryOut(body *node, move *wire.Move) {
 			c.stop(body, failure)
 			return
 		}
-		for child := range body.each() {
-			if child.open() && !child.Lost {
-				c.abandon(child)
-			}
-		}
+		c.abandonLeftovers(body, move)
+		c.abandonUnseen(body)
 		c.closeNode(body, completed(move.Value))
 	case wire.Move_FAIL:
 		c.stop(body, move.Failure)
 	case wire.Move_CONTINUE:
+		c.abandonLeftovers(body, move)
 		c.continueAsNew("", move.Value)
 	default:
 		c.moved(body, move)
+	}
+}
+
+// abandonUnseen abandons the steps that are open as far as the code knows.
+func (c coder) abandonUnseen(body *node) {
+	for _, encoded := range c.Code.News {
+		// A timer has done nothing, though it may carry a compensation for what was to follow.
+		if n := body.child(int(decodeEntry(encoded).Step)); n.compensable() && n.Kind != wire.Action_TIMER {
+			c.abandon(n)
+		}
+	}
+	for n := range body.each() {
+		if n.open() && !n.Lost {
+			c.abandon(n)
+		}
 	}
 }
 
@@ -115,8 +133,7 @@ func (c coder) openStep(body *node, move *wire.Move) {
 	case move.Op == wire.Move_RECORD:
 		opened.Action, opened.Closed = &wire.Action{}, completed(move.Value)
 	case old.is(wire.Node_COMPLETED) && !old.Lost && old.Fingerprint == fingerprint(move.Action):
-		// It completed before a retry, and keeps its result.
-		c.moved(body, move)
+		c.keep(old, move)
 		return
 	case move.Action.Kind == wire.Action_SEND:
 		opened.Closed = completed(nil)

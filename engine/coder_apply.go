@@ -83,6 +83,11 @@ func (r *run) applyDecided(n *node, decision *wire.Decision) {
 			brief = move
 		case wire.Move_FAIL:
 			code.Cause = move.Target
+		case wire.Move_CONTINUE:
+			// They go back before the older ones that earlier moves return.
+			for _, wait := range slices.Backward(n.parent.leftovers(move, (*node).tookSignal)) {
+				r.applySignalReturned(wait)
+			}
 		}
 		logged.Moves[i], code.LastMove = brief, move.Number
 		r.applySeating(n.parent, move)
@@ -98,10 +103,10 @@ func (r *run) applyMoved(body *node) error {
 	}
 	switch move.Op {
 	case wire.Move_OPEN:
-		r.applyNews(body.child(int(move.Number)))
+		r.applyKept(body.child(int(move.Number)), move)
 	case wire.Move_CANCEL:
 		// A signal that the code will never look at is there for the next wait.
-		if target := body.child(int(move.Target)); target.is(wire.Node_COMPLETED) && target.Kind == wire.Action_SIGNAL {
+		if target := body.child(int(move.Target)); target.tookSignal() {
 			r.applySignalReturned(target)
 		}
 	case wire.Move_PUBLISH:
@@ -133,7 +138,7 @@ func (r *run) applySignalReturned(n *node) {
 // returnUnseenSignals gives back, before a fresh start, the signals that steps took after the last decision.
 func (r *run) returnUnseenSignals(body *node) {
 	for _, encoded := range slices.Backward(r.Code.News) {
-		if n := body.child(int(decodeEntry(encoded).Step)); n.is(wire.Node_COMPLETED) && n.Kind == wire.Action_SIGNAL {
+		if n := body.child(int(decodeEntry(encoded).Step)); n.tookSignal() {
 			r.applySignalReturned(n)
 		}
 	}

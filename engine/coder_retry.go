@@ -70,6 +70,43 @@ func (r *run) cutLog(body *node) map[uint32]bool {
 	return settled
 }
 
+// keep lets a step that completed before a retry stand for a move, with the compensation that this asks for.
+func (c coder) keep(n *node, move *wire.Move) {
+	planned, wanted := n.Action.GetUndo(), move.Action.Undo
+	c.moved(n.parent, move)
+	if wanted != nil && (planned == nil || fingerprint(planned) != fingerprint(wanted)) {
+		c.ended(n)
+	}
+}
+
+func (r *run) applyKept(n *node, move *wire.Move) {
+	if move.Action.Undo != nil {
+		n.Action, n.Undoable, n.parent.Undoable = move.Action, true, true
+		r.changed(n)
+	}
+	r.applyNews(n)
+}
+
+// leftovers returns, oldest first, those of the steps that a retry left over that match. They are in the
+// slots from the next move's on.
+func (n *node) leftovers(next *wire.Move, match func(*node) bool) []*node {
+	steps := slices.Clone(n.children[min(int(next.Number), len(n.children)):])
+	steps = slices.DeleteFunc(steps, func(step *node) bool { return step == nil || !match(step) })
+	slices.SortFunc(steps, byNumber)
+	return steps
+}
+
+// abandonLeftovers compensates, last first, the steps that the code has not asked for again by its last move.
+func (c coder) abandonLeftovers(body *node, last *wire.Move) {
+	steps := body.leftovers(last, (*node).compensable)
+	for _, n := range steps {
+		c.emit(n, &wire.Event{Kind: &wire.Event_Stopped{Stopped: &wire.Stopped{Lost: true}}})
+	}
+	if len(steps) > 0 {
+		c.unwind(body)
+	}
+}
+
 // applySeating readies the slot of a move that was just decided. Branches may take their turns in another
 // order after a retry, so the step left over for this move may be anywhere, and another one in its slot.
 func (r *run) applySeating(body *node, move *wire.Move) {
@@ -84,7 +121,7 @@ func (r *run) applySeating(body *node, move *wire.Move) {
 	var kept *node
 	switch {
 	case move.Op != wire.Move_OPEN:
-	case move.Action.Kind != wire.Action_TIMER:
+	case move.Action.Kind != wire.Action_TIMER || move.Action.Undo != nil:
 		kept = body.takeLeftover(move)
 	case sitting != nil && sitting.Fingerprint == fingerprint(move.Action):
 		// A wait elsewhere that took as long is another wait.
@@ -102,7 +139,7 @@ func (r *run) applySeating(body *node, move *wire.Move) {
 	}
 }
 
-// reusable reports whether a step that is left over has a result or a key for a move in another slot.
+// reusable reports whether a step that is left over has a result, a key or a compensation for a move in another slot.
 func (n *node) reusable() bool {
 	switch n.Kind {
 	case wire.Action_TASK, wire.Action_CHILD:
@@ -110,16 +147,14 @@ func (n *node) reusable() bool {
 	case wire.Action_SIGNAL, wire.Action_SEND:
 		return n.is(wire.Node_COMPLETED)
 	}
-	return false
+	return n.compensable()
 }
 
 // takeLeftover returns the oldest step left over that did what the move asks for, or nil.
 func (n *node) takeLeftover(move *wire.Move) *node {
 	if n.memo.leftovers == nil {
 		n.memo.leftovers = map[uint64][]*node{}
-		steps := slices.DeleteFunc(slices.Clone(n.children[move.Number:]), func(step *node) bool { return step == nil || !step.reusable() })
-		slices.SortFunc(steps, byNumber)
-		for _, step := range steps {
+		for _, step := range n.leftovers(move, (*node).reusable) {
 			n.memo.leftovers[step.Fingerprint] = append(n.memo.leftovers[step.Fingerprint], step)
 		}
 	}

@@ -25,6 +25,9 @@ func (r *run) addUndo(undo *wire.Undo) {
 	if r.undos == nil {
 		r.undos = map[uint64]*wire.Undo{}
 	}
+	if replaced := r.undos[undo.Node]; replaced != nil {
+		r.size -= undoSize(replaced)
+	}
 	r.undos[undo.Node] = undo
 	r.size += undoSize(undo)
 }
@@ -37,7 +40,7 @@ func byCompletion(a, b *wire.Undo) int { return cmp.Compare(a.Key, b.Key) }
 func (r *run) allUndos() []*wire.Undo { return slices.SortedFunc(maps.Values(r.undos), byCompletion) }
 
 // unclaimed returns the compensations of a node and all within it that nothing has taken on, in
-// the order in which their nodes completed.
+// the order in which their nodes completed. For the body of a Go workflow, those are of its lost steps.
 func (r *run) unclaimed(top *node) []*wire.Undo {
 	var undos []*wire.Undo
 	if top == r.root {
@@ -45,7 +48,7 @@ func (r *run) unclaimed(top *node) []*wire.Undo {
 		undos = r.allUndos()
 	} else {
 		top.walk(func(n *node) bool {
-			if undo := r.undos[n.Id]; undo != nil {
+			if undo := r.undos[n.Id]; undo != nil && (n.Lost || top.Kind != wire.Action_CODE) {
 				undos = append(undos, undo)
 			}
 			return n.Undoable

@@ -123,10 +123,7 @@ func TestRandomWorkflowsReplayCompensateAndRetry(t *testing.T) {
 			held := slices.Collect(maps.Keys(s.held))
 			require.Subset(t, held, keys)
 			require.Len(t, slices.Compact(slices.Sorted(maps.Values(s.held))), len(held), "nothing is booked twice")
-			// A retry from a pause compensates nothing, and may take another way through a race.
-			if options == nil {
-				require.Len(t, held, len(keys), "the workflow knows of all that is held")
-			}
+			require.Len(t, held, len(keys), "the workflow knows of all that is held")
 		})
 	}
 }
