@@ -116,8 +116,8 @@ func TestReferencesAndPaths(t *testing.T) {
 
 func TestRetryDefaults(t *testing.T) {
 	for retry, want := range map[string]string{
-		"null":                             "10 1s 1m0s",
-		"{backoff: 1d}":                    "10 24h0m0s 24h0m0s",
+		"null":                             "10 1s 0s",
+		"{backoff: 1d}":                    "10 24h0m0s 0s",
 		"{maxAttempts: 1, maxBackoff: 1h}": "1 1s 1h0m0s",
 	} {
 		policy := compile(t, "  steps: [{name: a, task: a.b, retry: "+retry+"}]").Root.Children[0].Retry

@@ -210,6 +210,6 @@ func (s scope) retry(p place, retry *Retry) RetryPolicy {
 	if err == nil && longest < first {
 		p.at("maxBackoff").refuse("is shorter than backoff")
 	}
-	policy.MaxBackoff = s.duration(p.at("maxBackoff"), cmp.Or(retry.MaxBackoff, max(wire.DefaultMaxBackoff, first).String()))
+	policy.MaxBackoff = s.duration(p.at("maxBackoff"), retry.MaxBackoff)
 	return policy
 }

@@ -115,9 +115,9 @@ type Node struct {
 	FailType, FailMessage, FailDetails *expr.Template
 }
 
-// RetryPolicy is a Retry with its defaults applied.
+// RetryPolicy is a Retry with its constant defaults applied.
 type RetryPolicy struct {
 	MaxAttempts int
-	// Backoff and MaxBackoff are durations, and never nil.
+	// Backoff and MaxBackoff are durations. MaxBackoff is nil for its default, which depends on Backoff's value.
 	Backoff, MaxBackoff *expr.Template
 }

@@ -80,7 +80,7 @@ func (i *interpreter) begin() {
 		return
 	}
 	f := i.frameAt(i.run.root, bodySlot, "")
-	opened := &wire.Opened{Action: &wire.Action{Kind: wire.Action_CODE, Timeout: f.duration("timeout", i.workflow().Timeout)}}
+	opened := &wire.Opened{Action: &wire.Action{Kind: wire.Action_CODE, Timeout: f.timeout(i.workflow().Timeout)}}
 	if f.failure != nil {
 		opened.Closed = failed(f.failure)
 	}

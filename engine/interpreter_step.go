@@ -81,7 +81,7 @@ func (f *frame) action(step *definition.Node) *wire.Action {
 	if step == f.workflow().Root {
 		timeout = f.workflow().Timeout
 	}
-	action.Timeout = f.duration("timeout", timeout)
+	action.Timeout = f.timeout(timeout)
 	switch action.Kind {
 	case wire.Action_TASK:
 		field := "input"
@@ -92,7 +92,10 @@ func (f *frame) action(step *definition.Node) *wire.Action {
 		action.Input = evaluate(f, field, step.Input.Eval)
 		action.MaxAttempts = uint32(step.Retry.MaxAttempts)
 		action.Backoff = f.duration("retry.backoff", step.Retry.Backoff)
-		action.MaxBackoff = f.duration("retry.maxBackoff", step.Retry.MaxBackoff)
+		action.MaxBackoff = max(wire.DefaultMaxBackoff.Microseconds(), action.Backoff)
+		if step.Retry.MaxBackoff != nil {
+			action.MaxBackoff = f.duration("retry.maxBackoff", step.Retry.MaxBackoff)
+		}
 		if step.BatchKey != nil {
 			action.BatchKey = evaluate(f, "batchKey", func(scope expr.Scope) (string, error) {
 				return step.BatchKey.OptionalKey(scope, "batch key")
@@ -152,6 +155,14 @@ func (f *frame) items(step *definition.Node) [][]byte {
 
 func (f *frame) duration(field string, template *expr.Template) int64 {
 	return evaluate(f, field, template.Duration).Microseconds()
+}
+
+// timeout is zero, for no limit, only if there is no template.
+func (f *frame) timeout(template *expr.Template) int64 {
+	if template == nil {
+		return 0
+	}
+	return max(f.duration("timeout", template), 1)
 }
 
 func (f *frame) key(field, what string, template *expr.Template) string {
