@@ -171,16 +171,20 @@ func TestLargeFanOut(t *testing.T) {
 	w.verify()
 }
 
-func TestCancelStopsAFanOut(t *testing.T) {
+func TestCancelStopsAFanOutHalfway(t *testing.T) {
 	w := largeWorld(t)
 	w.define("w", `steps: [{name: each, forEach: "${input}", task: s.t}]`)
 	w.handle(start("r", "w", numbers(100_000)))
 	w.runUntil(w.env.Now)
-	w.handle(control("r", wire.Control_CANCEL))
 	s := w.machines["r"]
+	for range 5 {
+		w.answer(s)
+	}
+	require.Len(t, s.queue, 10_000)
+	w.handle(control("r", wire.Control_CANCEL))
 	w.answer(s)
 	require.Equal(t, wire.Status_CANCELLED, s.Summary().Status)
-	require.Len(t, s.steps, 2+10_000)
+	require.Len(t, s.steps, 2+50_000+10_000, "no item starts after the cancel")
 	w.verify()
 }
 

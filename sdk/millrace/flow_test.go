@@ -27,7 +27,7 @@ func TestGoWorkflows(t *testing.T) {
 		e.await(id, func(run millrace.RunInfo) bool { return len(run.Pending) == 1 && run.Pending[0].Kind == "signal" })
 	}
 
-	t.Run("a new executor reads a large log in pages", func(t *testing.T) {
+	t.Run("a new executor reads a large log in pages, and a client its history", func(t *testing.T) {
 		gather, large := millrace.NewWorkflow[int, int]("gather"), millrace.NewTask[int, string]("large.make")
 		var calls atomic.Int32
 		code := func(w *millrace.Flow, n int) (int, error) {
@@ -51,6 +51,16 @@ func TestGoWorkflows(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, 50<<20, size)
 		require.Equal(t, before, calls.Load())
+
+		results, seq := 0, int64(0)
+		for event, err := range e.History(e.ctx, run.ID) {
+			require.NoError(t, err)
+			require.Equal(t, seq, event.Seq)
+			if seq++; event.Type == "TaskCompleted" && len(event.Value) == 1<<20+len(`""`) {
+				results++
+			}
+		}
+		require.Equal(t, 50, results)
 	})
 
 	t.Run("a bad deploy pauses a run, and resume brings it back", func(t *testing.T) {
