@@ -162,7 +162,7 @@ func (r *run) question(n *node) []byte {
 		}
 	}
 	page := r.page(from, 0)
-	page.At = n.OpenedAt
+	page.At, page.Room = n.OpenedAt, max(r.MaxMessageBytes, framingBytes)-framingBytes
 	return wire.Marshal(page)
 }
 

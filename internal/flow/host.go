@@ -111,7 +111,7 @@ func (h *Host) Decide(ctx context.Context, task *wire.Task) executor.Outcome {
 	if r == nil {
 		r = h.newRun(task.RunId, &question)
 	}
-	r.Context = ctx
+	r.Context, r.room = ctx, int(question.Room)
 	decision, err := log.decide(r)
 	if err == nil && r.fault == nil && !r.finished {
 		r.Context = nil

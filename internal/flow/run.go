@@ -36,6 +36,8 @@ type Run struct {
 	// nonce is that of its own last decision, until the log confirms it.
 	nonce uint64
 	now   int64
+	// room is how many bytes of moves NATS carries in a decision, or zero for no limit.
+	room int
 
 	lastMove uint32
 	// open has the steps that the engine has yet to end, and unread the signal waits that the code has yet to look at.
@@ -188,7 +190,7 @@ func (r *Run) commit(move *wire.Move) *wire.Move {
 	if r.recorded == nil {
 		move.Number = r.lastMove + 1
 		r.moves, r.moveBytes = append(r.moves, move), r.moveBytes+move.SizeVT()
-	} else if r.expects(move) {
+	} else if r.expects(move) || r.refused(move) {
 		move, r.expected = r.expected[0], r.expected[1:]
 	} else {
 		r.mismatch("has " + move.Describe())
@@ -200,8 +202,16 @@ func (r *Run) commit(move *wire.Move) *wire.Move {
 
 // Do makes a move that has no result, and returns its number.
 func (r *Run) Do(move *wire.Move) uint32 {
-	r.prepare(move.SizeVT())
-	return r.commit(move).Number
+	asked := move.Op
+	if r.prepare(move.SizeVT()); r.recorded == nil {
+		move = r.withinLimits(move)
+	}
+	if move = r.commit(move); move.Op != asked {
+		// It was over a limit, and the run fails instead.
+		r.finished = true
+		r.halt()
+	}
+	return move.Number
 }
 
 // Open starts a step.
@@ -231,6 +241,9 @@ func (r *Run) Inline(name string, call func() ([]byte, *wire.Failure)) *wire.Mov
 		r.inline = true
 		move.Value, move.Failure = call()
 		r.inline = false
+		if move = r.withinLimits(move); !r.carries(r.moveBytes + move.SizeVT()) {
+			r.suspend()
+		}
 	}
 	return r.commit(move)
 }

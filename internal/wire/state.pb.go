@@ -226,7 +226,7 @@ const (
 	// name is the id of the call.
 	Move_REPLY    Move_Op = 4
 	Move_COMPLETE Move_Op = 5
-	// target is the step whose error this is, if any.
+	// target is the step whose error this is, if any. name describes the move that was over a limit, if any.
 	Move_FAIL     Move_Op = 6
 	Move_CONTINUE Move_Op = 7
 )
@@ -2082,7 +2082,9 @@ type Page struct {
 	// The time for the decision to see.
 	At int64 `protobuf:"varint,5,opt,name=at,proto3" json:"at,omitempty"`
 	// Seeds the workflow's random numbers.
-	Seed          uint64 `protobuf:"fixed64,6,opt,name=seed,proto3" json:"seed,omitempty"`
+	Seed uint64 `protobuf:"fixed64,6,opt,name=seed,proto3" json:"seed,omitempty"`
+	// The bytes of moves that NATS can carry in the decision, or zero for no limit.
+	Room          uint32 `protobuf:"varint,7,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2155,6 +2157,13 @@ func (x *Page) GetAt() int64 {
 func (x *Page) GetSeed() uint64 {
 	if x != nil {
 		return x.Seed
+	}
+	return 0
+}
+
+func (x *Page) GetRoom() uint32 {
+	if x != nil {
+		return x.Room
 	}
 	return 0
 }
@@ -2444,14 +2453,15 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x120\n" +
 	"\afailure\x18\x03 \x01(\v2\x16.millrace.wire.FailureR\afailure\x123\n" +
 	"\bdecision\x18\x04 \x01(\v2\x17.millrace.wire.DecisionR\bdecision\x12\x0e\n" +
-	"\x02at\x18\x05 \x01(\x03R\x02at\"\x8a\x01\n" +
+	"\x02at\x18\x05 \x01(\x03R\x02at\"\x9e\x01\n" +
 	"\x04Page\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
 	"\aentries\x18\x02 \x03(\fR\aentries\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\rR\x06length\x12\x18\n" +
 	"\aedition\x18\x04 \x01(\x04R\aedition\x12\x0e\n" +
 	"\x02at\x18\x05 \x01(\x03R\x02at\x12\x12\n" +
-	"\x04seed\x18\x06 \x01(\x06R\x04seed\"c\n" +
+	"\x04seed\x18\x06 \x01(\x06R\x04seed\x12\x12\n" +
+	"\x04room\x18\a \x01(\rR\x04room\"c\n" +
 	"\x05Reply\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x120\n" +

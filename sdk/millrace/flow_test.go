@@ -1,13 +1,16 @@
 package millrace_test
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-dev/millrace/internal/testenv/stack"
 	"github.com/millrace-dev/millrace/sdk/millrace"
 	"github.com/millrace-dev/millrace/sdk/millracetest"
 )
@@ -18,6 +21,37 @@ func (e *engine) host(register func(*millrace.Executor)) (stop func()) {
 		register(x)
 		require.NoError(e.t, x.Register(e.ctx))
 	})
+}
+
+func TestAGoWorkflowFailsOnAValueThatNATSCannotCarry(t *testing.T) {
+	const maxPayload = 1 << 20
+	nats, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), MaxPayload: maxPayload,
+	})
+	require.NoError(t, err)
+	nats.Start()
+	t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
+	require.True(t, nats.ReadyForConnections(patience))
+	e := startEngine(t, stack.NATS(nats.ClientURL()))
+
+	sized, measure := millrace.NewWorkflow[int, int]("sized"), millrace.NewTask[string, int]("sized.measure")
+	e.host(func(x *millrace.Executor) {
+		measure.Handle(x, func(_ context.Context, text string) (int, error) { return len(text), nil })
+		sized.Handle(x, func(w *millrace.Flow, n int) (int, error) {
+			// The largest inline result does not fit in one decision with this.
+			millrace.NewState[string]("before").Set(w, strings.Repeat("x", 100<<10))
+			text, _ := millrace.Inline(w, "make", func(context.Context) (string, error) { return strings.Repeat("x", n), nil })
+			return measure.Call(w, cmp.Or(text, strings.Repeat("y", n)))
+		})
+	})
+	const largest = maxPayload - 2200
+	size, err := sized.Run(e.ctx, e.Client, largest, millrace.ID(strings.Repeat("i", 512)))
+	require.NoError(t, err)
+	require.Equal(t, largest, size)
+	for n, limit := range map[int]string{maxPayload - 2000: "max_payload", 12 << 20: "payload limit of 4 MiB"} {
+		_, err = sized.Run(e.ctx, e.Client, n)
+		requireFailure(t, err, "LimitExceeded", limit)
+	}
 }
 
 func TestGoWorkflows(t *testing.T) {
