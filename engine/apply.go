@@ -12,6 +12,7 @@ func (r *run) Apply(e *wire.Event) error {
 	if !r.exists() && e.GetRestarted() == nil && e.GetReceived().GetCommand().GetStart() == nil {
 		return fmt.Errorf("the history of %q does not begin with a start", r.id)
 	}
+	r.weigh(e)
 	if err := r.fold(r, e); err != nil {
 		return err
 	}
@@ -52,6 +53,8 @@ func (r *run) Apply(e *wire.Event) error {
 		r.Backlog = true
 	case *wire.Event_Continuing:
 		r.applyContinuing(kind.Continuing)
+	case *wire.Event_Continued:
+		r.applyContinued()
 	default:
 		return errUnknownEvent
 	}

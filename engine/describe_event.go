@@ -27,6 +27,8 @@ func describeKind(e *wire.Event) view.Event {
 		return describeReceived(kind.Received)
 	case *wire.Event_Restarted:
 		return view.Event{Type: "Restarted", Value: kind.Restarted.GetRun().GetInput()}
+	case *wire.Event_Continued:
+		return view.Event{Type: "Restarted", Value: kind.Continued.Input}
 	case *wire.Event_Opened:
 		return describeOpened(kind.Opened)
 	case *wire.Event_Closed:

@@ -130,32 +130,3 @@ func (r *run) applyFinished(outcome *wire.Outcome) {
 	r.applyFreed()
 	r.reportEnd()
 }
-
-// continueAsNew stops the body, after which the run starts afresh with no compensation.
-func (r *run) continueAsNew(step string, input []byte) {
-	r.spend(&wire.Event{Step: step, Kind: &wire.Event_Continuing{Continuing: &wire.Continuing{Input: input}}})
-}
-
-func (r *run) applyContinuing(continuing *wire.Continuing) {
-	r.NextInput = orNull(continuing.Input)
-	if r.Code != nil {
-		r.returnUnseenSignals(r.root.child(bodySlot))
-	}
-	r.applyStopped(r.root.child(bodySlot), &wire.Stopped{})
-}
-
-// restartDue reports whether the next wake starts the run afresh. That is a command of its own, so
-// that the new history begins a row.
-func (r *run) restartDue() bool { return r.NextInput != nil && r.open == 0 && !r.Paused }
-
-// freshRun is what a run keeps when it starts afresh.
-func (r *run) freshRun() *wire.State {
-	state := r.freshState()
-	state.Signals = r.queuedSignals()
-	state.Run = &wire.RunState{
-		Workflow: r.Workflow, Version: r.Version, Input: r.NextInput, Tags: r.Tags, Tenant: r.Tenant, Parent: r.Parent,
-		RequestId: r.RequestId, StartedAt: r.StartedAt, LastNumber: r.LastNumber, Restarts: r.Restarts + 1,
-		Claim: r.Claim, Code: r.freshCode(), Trace: r.Trace,
-	}
-	return state
-}

@@ -80,7 +80,7 @@ func (r *run) Handle(cmd *wire.Command, env *Env, out *Output, answer *wire.Answ
 	}
 	r.begin(env, out)
 	defer r.end()
-	if cmd.GetWake() != nil && r.restartDue() {
+	if cmd.GetWake() != nil && r.fullRestartDue() {
 		r.restart(r.freshRun(), env, out)
 		return
 	}
@@ -114,7 +114,9 @@ func (r *run) decide(cmd *wire.Command, answer *wire.Answer) {
 	case *wire.Command_ChildEnded:
 		r.childEnded(cmd)
 	case *wire.Command_Wake:
-		if r.Backlog || r.timerDue() {
+		if r.restartDue() {
+			r.restartLightly(cmd)
+		} else if r.Backlog || r.timerDue() {
 			r.receive(r.root, cmd)
 		}
 	case *wire.Command_Read:

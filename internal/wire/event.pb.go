@@ -101,6 +101,7 @@ type Event struct {
 	//	*Event_Continuing
 	//	*Event_Claimed
 	//	*Event_Moved
+	//	*Event_Continued
 	//	*Event_Planned
 	//	*Event_Fired
 	//	*Event_Deferred
@@ -321,6 +322,15 @@ func (x *Event) GetMoved() *Moved {
 	return nil
 }
 
+func (x *Event) GetContinued() *Continuing {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Continued); ok {
+			return x.Continued
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetPlanned() *Planned {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_Planned); ok {
@@ -447,6 +457,11 @@ type Event_Moved struct {
 	Moved *Moved `protobuf:"bytes,20,opt,name=moved,proto3,oneof"`
 }
 
+type Event_Continued struct {
+	// A light restart: a fresh start that keeps signals and requests without repeating them.
+	Continued *Continuing `protobuf:"bytes,21,opt,name=continued,proto3,oneof"`
+}
+
 type Event_Planned struct {
 	// What happens to a schedule.
 	Planned *Planned `protobuf:"bytes,32,opt,name=planned,proto3,oneof"`
@@ -503,6 +518,8 @@ func (*Event_Continuing) isEvent_Kind() {}
 func (*Event_Claimed) isEvent_Kind() {}
 
 func (*Event_Moved) isEvent_Kind() {}
+
+func (*Event_Continued) isEvent_Kind() {}
 
 func (*Event_Planned) isEvent_Kind() {}
 
@@ -1376,7 +1393,8 @@ const file_internal_wire_event_proto_rawDesc = "" +
 	"\x19internal/wire/event.proto\x12\rmillrace.wire\x1a\x1binternal/wire/command.proto\x1a\x1finternal/wire/concurrency.proto\x1a\x1binternal/wire/limiter.proto\x1a\x17internal/wire/run.proto\x1a\x19internal/wire/state.proto\x1a\x17internal/wire/tag.proto\"O\n" +
 	"\aSegment\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12,\n" +
-	"\x06events\x18\x02 \x03(\v2\x14.millrace.wire.EventR\x06events\"\xcb\t\n" +
+	"\x06events\x18\x02 \x03(\v2\x14.millrace.wire.EventR\x06events\"\x86\n" +
+	"\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\x04R\x04node\x12\x12\n" +
@@ -1400,7 +1418,8 @@ const file_internal_wire_event_proto_rawDesc = "" +
 	"continuing\x18\x12 \x01(\v2\x19.millrace.wire.ContinuingH\x00R\n" +
 	"continuing\x120\n" +
 	"\aclaimed\x18\x13 \x01(\v2\x14.millrace.wire.ClaimH\x00R\aclaimed\x12,\n" +
-	"\x05moved\x18\x14 \x01(\v2\x14.millrace.wire.MovedH\x00R\x05moved\x122\n" +
+	"\x05moved\x18\x14 \x01(\v2\x14.millrace.wire.MovedH\x00R\x05moved\x129\n" +
+	"\tcontinued\x18\x15 \x01(\v2\x19.millrace.wire.ContinuingH\x00R\tcontinued\x122\n" +
 	"\aplanned\x18  \x01(\v2\x16.millrace.wire.PlannedH\x00R\aplanned\x12,\n" +
 	"\x05fired\x18! \x01(\v2\x14.millrace.wire.FiredH\x00R\x05fired\x125\n" +
 	"\bdeferred\x18\" \x01(\v2\x17.millrace.wire.DeferredH\x00R\bdeferred\x12/\n" +
@@ -1520,26 +1539,27 @@ var file_internal_wire_event_proto_depIdxs = []int32{
 	12, // 14: millrace.wire.Event.continuing:type_name -> millrace.wire.Continuing
 	20, // 15: millrace.wire.Event.claimed:type_name -> millrace.wire.Claim
 	16, // 16: millrace.wire.Event.moved:type_name -> millrace.wire.Moved
-	13, // 17: millrace.wire.Event.planned:type_name -> millrace.wire.Planned
-	14, // 18: millrace.wire.Event.fired:type_name -> millrace.wire.Fired
-	15, // 19: millrace.wire.Event.deferred:type_name -> millrace.wire.Deferred
-	21, // 20: millrace.wire.Event.missed:type_name -> millrace.wire.Missed
-	22, // 21: millrace.wire.Event.tag:type_name -> millrace.wire.TagEvent
-	23, // 22: millrace.wire.Event.limiter:type_name -> millrace.wire.LimiterEvent
-	24, // 23: millrace.wire.Received.command:type_name -> millrace.wire.Command
-	25, // 24: millrace.wire.Received.refusal:type_name -> millrace.wire.Refusal
-	26, // 25: millrace.wire.Opened.action:type_name -> millrace.wire.Action
-	4,  // 26: millrace.wire.Opened.closed:type_name -> millrace.wire.Closed
-	27, // 27: millrace.wire.Closed.status:type_name -> millrace.wire.Node.Status
-	28, // 28: millrace.wire.Closed.failure:type_name -> millrace.wire.Failure
-	28, // 29: millrace.wire.Stopped.failure:type_name -> millrace.wire.Failure
-	28, // 30: millrace.wire.Delayed.failure:type_name -> millrace.wire.Failure
-	29, // 31: millrace.wire.Moved.op:type_name -> millrace.wire.Move.Op
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	12, // 17: millrace.wire.Event.continued:type_name -> millrace.wire.Continuing
+	13, // 18: millrace.wire.Event.planned:type_name -> millrace.wire.Planned
+	14, // 19: millrace.wire.Event.fired:type_name -> millrace.wire.Fired
+	15, // 20: millrace.wire.Event.deferred:type_name -> millrace.wire.Deferred
+	21, // 21: millrace.wire.Event.missed:type_name -> millrace.wire.Missed
+	22, // 22: millrace.wire.Event.tag:type_name -> millrace.wire.TagEvent
+	23, // 23: millrace.wire.Event.limiter:type_name -> millrace.wire.LimiterEvent
+	24, // 24: millrace.wire.Received.command:type_name -> millrace.wire.Command
+	25, // 25: millrace.wire.Received.refusal:type_name -> millrace.wire.Refusal
+	26, // 26: millrace.wire.Opened.action:type_name -> millrace.wire.Action
+	4,  // 27: millrace.wire.Opened.closed:type_name -> millrace.wire.Closed
+	27, // 28: millrace.wire.Closed.status:type_name -> millrace.wire.Node.Status
+	28, // 29: millrace.wire.Closed.failure:type_name -> millrace.wire.Failure
+	28, // 30: millrace.wire.Stopped.failure:type_name -> millrace.wire.Failure
+	28, // 31: millrace.wire.Delayed.failure:type_name -> millrace.wire.Failure
+	29, // 32: millrace.wire.Moved.op:type_name -> millrace.wire.Move.Op
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_event_proto_init() }
@@ -1570,6 +1590,7 @@ func file_internal_wire_event_proto_init() {
 		(*Event_Continuing)(nil),
 		(*Event_Claimed)(nil),
 		(*Event_Moved)(nil),
+		(*Event_Continued)(nil),
 		(*Event_Planned)(nil),
 		(*Event_Fired)(nil),
 		(*Event_Deferred)(nil),

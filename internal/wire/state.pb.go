@@ -570,9 +570,11 @@ type RunState struct {
 	// How often the run has started afresh.
 	Restarts uint64 `protobuf:"varint,17,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// Set from when the run asks for its concurrency key until it finishes.
-	Claim         *Claim     `protobuf:"bytes,18,opt,name=claim,proto3" json:"claim,omitempty"`
-	Code          *CodeState `protobuf:"bytes,19,opt,name=code,proto3" json:"code,omitempty"`
-	Trace         *Trace     `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
+	Claim *Claim     `protobuf:"bytes,18,opt,name=claim,proto3" json:"claim,omitempty"`
+	Code  *CodeState `protobuf:"bytes,19,opt,name=code,proto3" json:"code,omitempty"`
+	Trace *Trace     `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
+	// The size of the history since the first light restart after a full one. Until that, it is zero.
+	LightBytes    uint64 `protobuf:"varint,21,opt,name=light_bytes,json=lightBytes,proto3" json:"light_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -745,6 +747,13 @@ func (x *RunState) GetTrace() *Trace {
 		return x.Trace
 	}
 	return nil
+}
+
+func (x *RunState) GetLightBytes() uint64 {
+	if x != nil {
+		return x.LightBytes
+	}
+	return 0
 }
 
 // An Action is what a decider asks for.
@@ -2255,7 +2264,7 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"\aRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x03R\x02at\x120\n" +
-	"\arefusal\x18\x03 \x01(\v2\x16.millrace.wire.RefusalR\arefusal\"\xba\x05\n" +
+	"\arefusal\x18\x03 \x01(\v2\x16.millrace.wire.RefusalR\arefusal\"\xdb\x05\n" +
 	"\bRunState\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\tR\bworkflow\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
@@ -2282,7 +2291,9 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"\brestarts\x18\x11 \x01(\x04R\brestarts\x12*\n" +
 	"\x05claim\x18\x12 \x01(\v2\x14.millrace.wire.ClaimR\x05claim\x12,\n" +
 	"\x04code\x18\x13 \x01(\v2\x18.millrace.wire.CodeStateR\x04code\x12*\n" +
-	"\x05trace\x18\x14 \x01(\v2\x14.millrace.wire.TraceR\x05traceB\r\n" +
+	"\x05trace\x18\x14 \x01(\v2\x14.millrace.wire.TraceR\x05trace\x12\x1f\n" +
+	"\vlight_bytes\x18\x15 \x01(\x04R\n" +
+	"lightBytesB\r\n" +
 	"\v_next_input\"\x8b\x05\n" +
 	"\x06Action\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.millrace.wire.Action.KindR\x04kind\x12\x12\n" +

@@ -304,6 +304,13 @@ func (m *RunState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.LightBytes != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LightBytes))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa8
+	}
 	if m.Trace != nil {
 		size, err := m.Trace.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1989,6 +1996,9 @@ func (m *RunState) SizeVT() (n int) {
 	if m.Trace != nil {
 		l = m.Trace.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.LightBytes != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.LightBytes))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3833,6 +3843,25 @@ func (m *RunState) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 21:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LightBytes", wireType)
+			}
+			m.LightBytes = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LightBytes |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

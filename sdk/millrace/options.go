@@ -47,7 +47,8 @@ type startOption func(*wire.Command) error
 func (o startOption) applyToStart(command *wire.Command) error { return o(command) }
 
 // IdempotencyKey makes a call take effect once, however often it is made with this key, for as long
-// as the run is kept. A client's own repeats need no key; this is for repeats by your program.
+// as the run is kept. One that starts afresh keeps its last 10,000 keys, and all of the last 10 minutes.
+// A client's own repeats need no key; this is for repeats by your program.
 type IdempotencyKey string
 
 func (k IdempotencyKey) applyToStart(command *wire.Command) error {

@@ -41,6 +41,33 @@ func TestRetentionRemovesFinishedRunsOnly(t *testing.T) {
 	require.Equal(t, 5, output)
 }
 
+func TestARunDrainsItsSignalsThroughFreshStartsAndRetention(t *testing.T) {
+	const signals = 200
+	e := rig.Start(t, rig.Options{Spec: "{retention: {completed: 1s}}"})
+	ctx := rig.Context(t)
+	e.Define("drain", `{steps: [{name: gate, if: "${input % 100 == 0}", signal: go}, {name: m, signal: msg},
+		{name: disorder, if: "${steps.m != input}", fail: {type: Disorder}},
+		{name: again, if: "${input < 199}", continueAsNew: "${input + 1}"}], output: "${input}"}`)
+	gate, msg := millrace.NewSignal[int]("go"), millrace.NewSignal[int]("msg")
+	run, err := millrace.NewWorkflow[int, int]("drain").Start(ctx, e.Client, 0)
+	require.NoError(t, err)
+	for n := range signals {
+		require.NoError(t, msg.Send(ctx, e.Client, run.ID, n))
+	}
+	require.NoError(t, gate.Send(ctx, e.Client, run.ID, 0))
+	rig.Until(t, "the run is halfway, and retention has removed its first rounds", func() bool {
+		info, err := e.Client.Get(ctx, run.ID)
+		return err == nil && info.Restarts == signals/2 &&
+			e.Query("SELECT (min(seq) > 0 AND NOT EXISTS (SELECT FROM restarts))::int FROM history") == 1
+	})
+	e.Verify()
+	e.Workers[0].Stop()
+	e.AddWorker()
+	output, err := millrace.NewWorkflow[int, int]("drain").Run(ctx, e.Client, 0, millrace.ID(run.ID), gate.With(0))
+	require.NoError(t, err)
+	require.Equal(t, signals-1, output)
+}
+
 func TestRetentionRemovesWhatContinueAsNewLeftBehind(t *testing.T) {
 	e := rig.Start(t, rig.Options{Spec: "{retention: {completed: 1s}}"})
 	ctx := rig.Context(t)
