@@ -43,7 +43,7 @@ func improvise(w *millrace.Flow, seed uint64) (keys []string, err error) {
 
 func (i *improviser) start(seed uint64, depth int) millrace.Awaitable {
 	w, random := i.Flow, rand.New(rand.NewPCG(seed, 0))
-	shapes := 10
+	shapes := 12
 	if depth == 0 {
 		shapes = 5
 	}
@@ -75,6 +75,15 @@ func (i *improviser) start(seed uint64, depth int) millrace.Awaitable {
 		return branch(func() error { return w.All(part(), part(), part()) })
 	case 8:
 		return branch(func() error { return w.Race(part(), part(), part()).Err() })
+	case 9, 10:
+		// A retry that succeeds does not take this detour again.
+		return branch(func() error {
+			err := part().Err()
+			if err != nil {
+				_ = part().Err()
+			}
+			return err
+		})
 	}
 	return branch(func() error {
 		doomed := part()
@@ -111,12 +120,12 @@ func TestRandomWorkflowsReplayCompensateAndRetry(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &shop{held: map[string]int{}, broken: true}
 			var options []millrace.WorkflowOption
-			if seed%4 == 0 {
+			if seed%2 == 0 {
 				options = append(options, millrace.PauseOnFailure{})
 			}
 			e := millracetest.New(t, improvised.Using(improvise, options...), book.Using(s.book), unbook.Using(s.unbook))
 			run := millracetest.Start(e, improvised, seed)
-			drive(t, e, run, s, int(seed%16))
+			drive(t, e, run, s, int(seed/2%16))
 
 			keys, _ := run.Wait()
 			require.NoError(t, millracetest.Replay(improvised.Using(improvise), run.Export()))
