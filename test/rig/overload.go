@@ -22,6 +22,9 @@ type Flood struct {
 	client   *api.Client
 	stopping atomic.Bool
 	requests sync.WaitGroup
+
+	mu  sync.Mutex
+	ids []string
 }
 
 // Flood begins to offer so many starts a second.
@@ -36,7 +39,7 @@ func (e *Engine) Flood(rate float64) *Flood {
 			f.requests.Go(func() { f.offer(size) })
 		}
 	})
-	e.t.Cleanup(f.Stop)
+	e.t.Cleanup(func() { f.Stop() })
 	return f
 }
 
@@ -49,8 +52,11 @@ func (f *Flood) offer(count int) {
 	if err != nil {
 		f.count(err, count)
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, outcome := range outcomes {
 		if outcome.Error == nil {
+			f.ids = append(f.ids, outcome.ID)
 			f.Confirmed.Add(1)
 		} else {
 			f.count(outcome.Error, 1)
@@ -69,10 +75,11 @@ func (f *Flood) count(err error, starts int) {
 	}
 }
 
-// Stop offers no more, and awaits the open requests.
-func (f *Flood) Stop() {
+// Stop offers no more, awaits the open requests, and returns the ids of the confirmed starts.
+func (f *Flood) Stop() []string {
 	f.stopping.Store(true)
 	f.requests.Wait()
+	return f.ids
 }
 
 // Completed counts the runs of Seq3 that have completed.
