@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/millrace-dev/millrace/api/v1alpha1"
 	"github.com/millrace-dev/millrace/internal/config"
@@ -48,6 +49,35 @@ func TestEachBoundOfAnEngineIsExact(t *testing.T) {
 			assert.ErrorContains(t, parseEngine(c.spec(c.limit+1)), fmt.Sprint(c.limit))
 			assert.NoError(t, parseEngine(c.spec(c.limit)))
 		}
+	}
+}
+
+func TestEachBoundOfAWorkflowIsExact(t *testing.T) {
+	w := newOperatedWorld(t)
+	w.connect("shop")
+	w.applyEngine("shop", "")
+	for i, c := range []struct {
+		limit int
+		spec  func(int) string
+	}{
+		{63, func(n int) string { return "steps: [{name: " + strings.Repeat("a", n) + ", value: 1}]" }},
+		{10_000, func(n int) string {
+			return fmt.Sprintf("steps: [{name: a, value: 1}], concurrency: {key: k, limit: %d}", n)
+		}},
+		{16 << 10, func(n int) string { return `steps: [{name: a, value: "${'` + strings.Repeat("a", n-2) + `'}"}]` }},
+		{20_000, func(n int) string {
+			steps := make([]string, n)
+			for i := range steps {
+				steps[i] = fmt.Sprintf("{name: s%d, value: 1}", i)
+			}
+			return "steps: [" + strings.Join(steps, ",") + "]"
+		}},
+	} {
+		apply := func(n int) *unstructured.Unstructured {
+			return w.apply("Workflow", fmt.Sprintf("w%d-%d", i, n), "engineRef: {name: shop}, "+c.spec(n))
+		}
+		w.awaitCondition(apply(c.limit), ready, "Registered")
+		assert.Contains(t, w.awaitCondition(apply(c.limit+1), stalled, "Invalid"), fmt.Sprint(c.limit))
 	}
 }
 
