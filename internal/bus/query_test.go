@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -104,4 +105,46 @@ func TestASlowQueryIsAnsweredThroughAShutdown(t *testing.T) {
 	answer, err := n.ask(http.MethodPost, nil)
 	require.NoError(t, err)
 	assert.NotEmpty(t, answer)
+}
+
+// FuzzQueryFraming checks that a gateway outlives any two messages, and takes a request only from chunks that are in order.
+func FuzzQueryFraming(f *testing.F) {
+	const head, tail = "POST / HTTP/1.1\r\nContent-Le", "ngth: 2\r\n\r\nhi"
+	chunk := func(kind byte, text string) []byte { return append([]byte{kind}, text...) }
+	for kind := range chunkBusy + 2 {
+		f.Add(chunk(kind, head), chunk(chunkLast, tail))
+		f.Add(chunk(chunkMore, head), chunk(kind, tail))
+	}
+	f.Add([]byte{}, []byte{})
+	f.Add(chunk(chunkLast, head+tail), []byte{})
+	b, err := Connect(testenv.OwnNATS(f).URL(), "shop")
+	require.NoError(f, err)
+	f.Cleanup(b.Close)
+
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		asker, err := b.conn().SubscribeSync(b.conn().NewInbox())
+		require.NoError(t, err)
+		defer func() { _ = asker.Unsubscribe() }()
+		ctx, hangUp := context.WithCancel(t.Context())
+		defer hangUp()
+		var asking sync.WaitGroup
+		asking.Go(func() {
+			// This ends when the gateway asks for a third chunk, or needs no more.
+			defer hangUp()
+			next, err := asker.NextMsgWithContext(ctx)
+			if err != nil || kindOf(next.Data) != chunkNext {
+				return
+			}
+			assert.NoError(t, next.RespondMsg(&nats.Msg{Reply: asker.Subject, Data: second}))
+			if kindOf(second) != chunkBusy {
+				_, _ = asker.NextMsgWithContext(ctx)
+			}
+		})
+		b.answerQuery(ctx, &nats.Msg{Reply: asker.Subject, Data: first}, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			assert.True(t, kindOf(first) == chunkLast || kindOf(first) == chunkMore && kindOf(second) == chunkLast)
+		}))
+		hangUp()
+		asking.Wait()
+	})
 }
