@@ -8,7 +8,7 @@ IMAGE ?= millrace:dev
 CONTAINER_TOOL ?= docker
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test e2e bench soak chaos build dist image e2e-image generate check-generated lint
+.PHONY: help demo test e2e bench soak chaos build dist image e2e-image generate check-generated lint vulncheck
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -71,6 +71,9 @@ lint: $(TOOLS)/golangci-lint ## Run the linters on all code, tests included
 	cd bench/floor && ../../$(TOOLS)/golangci-lint run
 	cd bench/peers && ../../$(TOOLS)/golangci-lint run
 	go vet -tags e2e ./...
+
+vulncheck: $(TOOLS)/govulncheck ## Look for known vulnerabilities in what the programs and the SDK call; needs vuln.go.dev
+	$(TOOLS)/govulncheck ./cmd/... ./sdk/...
 
 $(TOOLS)/%: hack/tools/go.mod
 	go -C hack/tools build -o $(abspath $@) $$(go -C hack/tools list tool | grep '/$*$$')
