@@ -34,6 +34,8 @@ type decision struct {
 	pages    pages
 	env      engine.Env
 	output   engine.Output
+	// resuming is the run, if any, whose time aside the current command ends.
+	resuming *run
 	// events and bytes measure what the current source has caused.
 	events, bytes int
 

@@ -94,16 +94,7 @@ func (d *decision) deliverAside(r *run, command *wire.Command, answer *wire.Answ
 			d.planRetry(r, retryDelay)
 		}
 	case r.machine != nil && (retry || action == wire.Control_RESUME || action == wire.Control_TERMINATE):
-		held := r.fault.Held
-		r.fault, r.row.Deadly, r.rowChanged = nil, false, true
-		r.refresh(r.machine.Summary())
-		// A run that had finished needs no more of a resume than to be read again.
-		if action != wire.Control_RESUME || !r.row.Status.Finished() {
-			d.deliver(r, command, answer)
-		}
-		for _, command := range held {
-			d.deliver(r, command, &wire.Answer{})
-		}
+		d.bringBack(r, command, answer)
 	case action == wire.Control_TERMINATE && engine.Revives(r.row.ID):
 		d.discard(r)
 	case action == wire.Control_TERMINATE && !r.row.Status.Finished():
@@ -155,7 +146,10 @@ func (d *decision) hold(r *run, command *wire.Command, answer *wire.Answer) {
 	case r.row.Status.Finished() && command.ReportsOnTask():
 		answer.Stale = true
 	case command.GetLease() != nil:
-		answer.LeaseExpiresAt = d.env.Now + command.GetLease().GetDuration()
+		if answer.Refusal = wire.CheckProgress(command.GetLease().GetProgress()); answer.Refusal == nil {
+			r.holdLease(command)
+			answer.LeaseExpiresAt = d.now.UnixMicro() + command.GetLease().GetDuration()
+		}
 	case command.IssuedAt != 0 && retriesItself(r.row.ID):
 		answer.Refusal = wire.Refuse(wire.Refusal_CONFLICT, "%q is set aside: %s; the engine tries it again at %s",
 			strings.TrimPrefix(r.row.ID, wire.SystemPrefix), r.fault.Reason, time.UnixMicro(r.wakeAt).UTC().Format(time.RFC3339))

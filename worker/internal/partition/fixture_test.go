@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -33,6 +34,8 @@ type fixture struct {
 	probes  int
 	// busOffset is how far the bus's clock is ahead of now.
 	busOffset time.Duration
+	// maxPayload is zero for 8 MiB.
+	maxPayload int
 }
 
 func newFixture(t *testing.T, url string, adjust func(*Config)) *fixture {
@@ -85,12 +88,14 @@ func (f *fixture) define(name, spec string) {
 }
 
 func (f *fixture) PublishTasks(_ string, data []byte) {
+	require.LessOrEqual(f.t, len(data), f.MaxMessageBytes())
 	var tasks wire.Tasks
 	require.NoError(f.t, wire.Unmarshal(data, &tasks))
 	f.tasks = append(f.tasks, tasks.Tasks...)
 }
 
 func (f *fixture) PublishAnswers(_ string, data []byte) {
+	require.LessOrEqual(f.t, len(data), f.MaxMessageBytes())
 	var answers wire.Answers
 	require.NoError(f.t, wire.Unmarshal(data, &answers))
 	f.answers = append(f.answers, answers.Answers...)
@@ -103,7 +108,7 @@ func (f *fixture) Probe(context.Context, []string) (bus.Probe, error) {
 	return f.probe, nil
 }
 
-func (f *fixture) MaxMessageBytes() int { return 8 << 20 }
+func (f *fixture) MaxMessageBytes() int { return cmp.Or(f.maxPayload, 8<<20) }
 
 func (f *fixture) Discover(context.Context) (bus.Discovery, error) {
 	return bus.Discovery{ClockOffset: f.busOffset}, nil
@@ -195,4 +200,16 @@ func noise(bytes int) string {
 		text[i] = 'a' + byte(rand.IntN(26))
 	}
 	return string(text)
+}
+
+// outcome is how a run has ended.
+func (f *fixture) outcome(id string) *wire.Outcome {
+	require.True(f.t, f.stored(id).Status.Finished(), "%s is %v", id, f.stored(id).Status)
+	f.answers = nil
+	_, answers := f.do(await(id))
+	return answers[0].Outcome
+}
+
+func await(id string) *wire.Command {
+	return &wire.Command{RunId: id, Kind: &wire.Command_Await{Await: &wire.Await{}}}
 }

@@ -87,7 +87,7 @@ func (d *decision) transition(r *run, was, is wire.Status) {
 	}
 	slot := r.row.Slot()
 	t := &wire.Transition{
-		Id: wire.UID(slot, d.slots[slot].tick(d.now)), At: max(d.env.Now, r.row.StartedAt), Previous: was, Status: is,
+		Id: wire.UID(slot, d.slots[slot].tick(d.now)), At: max(d.now.UnixMicro(), r.row.StartedAt), Previous: was, Status: is,
 		RunId: r.row.ID, Workflow: r.row.Workflow, Version: r.row.Version, StartedAt: r.row.StartedAt, Tenant: r.row.Tenant,
 		Tags: summary.Tags, Trace: summary.Trace,
 	}

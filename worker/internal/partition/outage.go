@@ -26,6 +26,9 @@ func (p *Partition) noteActive(now time.Time) {
 // reprieve keeps a run's leases from expiring for want of an engine to renew them.
 func (d *decision) reprieve(r *run) {
 	since := d.slots[r.row.Slot()].servedSince
+	if r == d.resuming {
+		since = d.now
+	}
 	if until := since.Add(renewalTime); r.wakeAt != 0 && r.wakeAt <= d.env.Now && d.now.Before(until) {
 		engine.Reprieve(r.machine, d.env, since.UnixMicro(), until.UnixMicro(), &d.output)
 	}

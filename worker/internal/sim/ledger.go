@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-dev/millrace/engine"
 	"github.com/millrace-dev/millrace/internal/store"
 	"github.com/millrace-dev/millrace/internal/wire"
+	"github.com/millrace-dev/millrace/worker/internal/partition"
 )
 
 // A ledger holds what was committed against what clients and executors were told, as it happens.
@@ -74,7 +75,7 @@ func effectOf(c *wire.Command) (effect, bool) {
 	case *wire.Command_Signal:
 		return effect{kind: "signal", mark: string(kind.Signal.Value)}, true
 	case *wire.Command_Control:
-		return effect{kind: "control", mark: kind.Control.Reason}, kind.Control.Parent == nil
+		return effect{kind: "control", mark: kind.Control.Reason}, kind.Control.Parent == nil && kind.Control.Reason != partition.AsideReason
 	case *wire.Command_Result:
 		return effect{kind: "result", attempt: attempt{store.TaskKey{Task: kind.Result.Task}, kind.Result.Attempt}}, true
 	case *wire.Command_Tag:
