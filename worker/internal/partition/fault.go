@@ -140,9 +140,12 @@ func (d *decision) executeWill(r *run) {
 
 // hold keeps, for when the run is resumed, a command that nobody would send again. It refuses the rest.
 func (d *decision) hold(r *run, command *wire.Command, answer *wire.Answer) {
-	switch {
+	switch start := command.GetStart(); {
 	case command.GetWake() != nil:
-	case command.GetStart() != nil && command.GetStart().GetSignal() == nil && command.GetStart().GetWorkflow() == r.row.Workflow:
+	// Only the run's state could tell whether it is this parent's child. The refusal ends the parent's wait.
+	case start.GetParent() != nil:
+		answer.Refusal = r.refuseAside()
+	case start != nil && start.Signal == nil && start.Workflow == r.row.Workflow:
 	case r.row.Status.Finished() && command.ReportsOnTask():
 		answer.Stale = true
 	case command.GetLease() != nil:
@@ -154,9 +157,12 @@ func (d *decision) hold(r *run, command *wire.Command, answer *wire.Answer) {
 		answer.Refusal = wire.Refuse(wire.Refusal_CONFLICT, "%q is set aside: %s; the engine tries it again at %s",
 			strings.TrimPrefix(r.row.ID, wire.SystemPrefix), r.fault.Reason, time.UnixMicro(r.wakeAt).UTC().Format(time.RFC3339))
 	case r.row.Status.Finished(), command.IssuedAt != 0 && !command.ReportsOnTask(), r.fault.SizeVT() > maxHeldBytes && command.GetResult() != nil:
-		answer.Refusal = wire.Refuse(wire.Refusal_CONFLICT,
-			"the run %q is set aside: %s; resume it once that is fixed, or terminate it", r.row.ID, r.fault.Reason)
+		answer.Refusal = r.refuseAside()
 	default:
 		r.fault.Held, r.rowChanged = append(r.fault.Held, command), true
 	}
+}
+
+func (r *run) refuseAside() *wire.Refusal {
+	return wire.Refuse(wire.Refusal_CONFLICT, "the run %q is set aside: %s; resume it once that is fixed, or terminate it", r.row.ID, r.fault.Reason)
 }

@@ -39,6 +39,10 @@ func TestTerminatedUnreadableChildTellsItsParent(t *testing.T) {
 	f.do(control("child", wire.Control_TERMINATE))
 	f.quiesce()
 	require.Equal(t, wire.Status_FAILED, f.stored("parent").Status)
+
+	f.do(control("parent", wire.Control_RETRY))
+	f.quiesce()
+	require.Contains(t, f.outcome("parent").GetFailure().GetMessage(), `"child" is set aside`)
 }
 
 func TestAFailedRunThatWasSetAsideCanBeResumedAndRetried(t *testing.T) {
@@ -92,10 +96,6 @@ func TestOutageDoesNotExpireLeases(t *testing.T) {
 			f := newFixture(t, testenv.Postgres(t), nil)
 			f.define("wide", `{steps: [{name: a, forEach: [1, 2, 3], task: s.a, retry: {backoff: 1s}}]}`)
 			tasks, _ := f.do(f.start("wide", "run", "0"))
-			lease := func(task *wire.Task) *wire.Command {
-				lease := &wire.Lease{Task: task.Id, Attempt: 1, Holder: 7, Duration: (15 * time.Second).Microseconds()}
-				return &wire.Command{RunId: "run", Uid: task.Uid, Kind: &wire.Command_Lease{Lease: lease}}
-			}
 			f.do(lease(tasks[0]), lease(tasks[1]), lease(tasks[2]))
 
 			f.now = f.now.Add(time.Minute)
