@@ -210,3 +210,26 @@ func TestNoHistoryIsWrittenForARunThatRetentionHasRemoved(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorIs(t, f.commit(batch), store.ErrFenced)
 }
+
+func TestAConvictionLastsUntilTheSlotHasHadAnotherOwner(t *testing.T) {
+	url := testenv.Postgres(t)
+	for name, between := range map[string]func(*fixture) (owner string){
+		"nobody": func(f *fixture) string { return f.config.Worker },
+		"a peer": func(f *fixture) string {
+			peer := f.successor()
+			peer.do(await("run"))
+			require.NotNil(t, peer.stored("run").Fault)
+			peer.do(control("run", wire.Control_RESUME))
+			return peer.config.Worker
+		},
+	} {
+		f := newFixture(t, url, func(c *Config) { c.Routing.Slots = 1 })
+		tasks, _ := f.do(f.start("two", "run", "0"))
+		f.exec(url, fmt.Sprintf(`UPDATE slots SET suspect = 'run', strikes = %d`, strikesToConvict))
+		f = f.successor()
+		f.Reset()
+		f.claim(between(f))
+		f.do(results(tasks)...)
+		require.Equal(t, name == "nobody", f.stored("run").Fault != nil, name)
+	}
+}
