@@ -192,7 +192,7 @@ func TestOverloadRefusesStartsButTakesResults(t *testing.T) {
 	f.send(append(f.starts("new-", 1), results(tasks)...)...)
 	f.now = f.now.Add(11 * time.Second)
 	tasks, answers := f.do()
-	require.Equal(t, wire.Refusal_OVERLOADED, answers[0].Refusal.Code)
+	require.Equal(t, wire.Refusal_OVERLOADED, answers[1].Refusal.Code)
 	require.Len(t, tasks, 1)
 
 	f.send(f.starts("waited-out-an-outage-", 1)...)

@@ -123,6 +123,9 @@ func (d *decision) advance(from *parcel) {
 	switch commit := &d.batch.commit; from.source {
 	case fromStream:
 		d.slots[from.slot].Position = from.position
+		for _, answer := range from.refusals {
+			d.reply(from.reply, answer)
+		}
 	case fromInbox:
 		commit.Received = append(commit.Received, from.inbox)
 	case fromOutbox:

@@ -31,6 +31,8 @@ func (d *decision) handle(in input) {
 	case from.source == fromInbox && answer.Refusal != nil:
 		d.bounce(command, answer.Refusal)
 	case from.reply == "":
+	case answer.Refusal != nil && from.left > 1:
+		from.refusals = append(from.refusals, answer)
 	case r == nil || answer.Refusal != nil || command.ReportsOnTask():
 		d.reply(from.reply, answer)
 	default:

@@ -35,7 +35,9 @@ type parcel struct {
 	// left counts the inputs that no batch has taken.
 	left int
 
-	reply    string
+	reply string
+	// refusals are told with the last input. Until then the message may be read again, and its commands taken.
+	refusals []*wire.Answer
 	position wire.Position
 	inbox    store.InboxRow
 	outbox   store.OutboxKey

@@ -32,3 +32,18 @@ func TestAFreshStartIsTakenBehindAStaleOne(t *testing.T) {
 	require.Equal(t, wire.Refusal_OVERLOADED, answers[0].Refusal.GetCode())
 	require.True(t, answers[1].Created)
 }
+
+func TestARefusalWaitsUntilItsMessageCannotBeReadAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testenv.Postgres(t), func(c *Config) { c.Routing.Slots, c.MaxMessages = 1, 2 })
+	f.send(f.starts("run-", 3)...)
+	f.now = f.now.Add(time.Minute)
+	require.NoError(t, f.commit(f.decide()))
+	require.Empty(t, f.answers, "a new owner would read the message again, and take these starts")
+
+	_, answers := f.do()
+	require.Len(t, answers, 3)
+	for _, answer := range answers {
+		require.Equal(t, wire.Refusal_OVERLOADED, answer.Refusal.GetCode())
+	}
+}
