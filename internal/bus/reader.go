@@ -49,7 +49,7 @@ type Reader struct {
 }
 
 // Read starts to read slots after their positions. A slot whose position is not in the stream, as
-// after NATS has lost data, is read from the start.
+// after NATS has lost data, is read after the position's time.
 func (b *Bus) Read(ctx context.Context, positions map[int]wire.Position) (*Reader, error) {
 	ctx = eachRequestBounded{ctx}
 	reconnected := b.Reconnected()
@@ -76,7 +76,7 @@ func (b *Bus) Read(ctx context.Context, positions map[int]wire.Position) (*Reade
 		InactiveThreshold: time.Minute,
 	}
 	for slot, position := range positions {
-		if r.skip[slot], err = confirm(ctx, stream, position); err != nil {
+		if r.skip[slot], err = locate(ctx, stream, position); err != nil {
 			return nil, err
 		}
 		r.slots[b.commandSubject(slot)] = slot
@@ -111,24 +111,6 @@ func (b *Bus) Read(ctx context.Context, positions map[int]wire.Position) (*Reade
 		_ = stream.DeleteConsumer(context.WithoutCancel(ctx), config.Name)
 	}()
 	return r, nil
-}
-
-// confirm returns a position's sequence if the stream still has that very message, and otherwise zero.
-func confirm(ctx context.Context, stream jetstream.Stream, position wire.Position) (uint64, error) {
-	info := stream.CachedInfo()
-	if position.Stream != info.Created.UnixNano() || position.Seq < max(info.State.FirstSeq, 1) || position.Seq > info.State.LastSeq {
-		return 0, nil
-	}
-	msg, err := stream.GetMsg(ctx, position.Seq)
-	switch {
-	case errors.Is(err, jetstream.ErrMsgNotFound):
-		return 0, nil
-	case err != nil:
-		return 0, fmt.Errorf("check a position in the command stream: %w", err)
-	case msg.Time.UnixNano() != position.Time:
-		return 0, nil
-	}
-	return position.Seq, nil
 }
 
 func (r *Reader) receive(msg jetstream.Msg) {

@@ -34,7 +34,7 @@ func (b *Bus) Trim(ctx context.Context, positions []wire.Position) error {
 		applied := position.Seq
 		if position.Stream != info.Created.UnixNano() || applied > info.State.LastSeq ||
 			info.TimeStamp.Sub(time.Unix(0, position.Time)).Abs() > recentPosition {
-			if applied, err = confirm(ctx, stream, position); err != nil {
+			if applied, err = locate(ctx, stream, position); err != nil {
 				return err
 			}
 		}

@@ -71,24 +71,32 @@ func (b *broker) appendCommands(slot int, envelope []byte) (wire.Position, error
 // A cursor has, for each slot that is read, the last sequence that its reader needs no more.
 type cursor map[int]uint64
 
-// open reads each slot after its position, or from the start if the stream lacks that very message.
+// open reads each slot after its position.
 func (b *broker) open(positions map[int]wire.Position) (cursor, error) {
 	if b.created == 0 {
 		return nil, errNoStreams
 	}
 	c := cursor{}
 	for slot, position := range positions {
-		c[slot] = b.confirm(position)
+		c[slot] = b.locate(position)
 	}
 	return c, nil
 }
 
-// confirm returns a position's sequence if the stream still has that very message, and otherwise zero.
-func (b *broker) confirm(position wire.Position) uint64 {
-	if slices.ContainsFunc(b.commands, func(m bus.Message) bool { return m.Position == position }) {
-		return position.Seq
+// locate returns a position's sequence if the stream still has that very message, and otherwise goes by its time.
+func (b *broker) locate(position wire.Position) (seq uint64) {
+	for _, m := range b.commands {
+		switch {
+		case m.Position == position:
+			return position.Seq
+		case m.Position.Time <= position.Time:
+			seq = m.Position.Seq
+		}
 	}
-	return 0
+	if position.Stream == b.created && seq != 0 && position.Seq < b.commands[0].Position.Seq {
+		return 0
+	}
+	return seq
 }
 
 // read moves a cursor past the messages that it returns.
@@ -105,7 +113,7 @@ func (b *broker) read(c cursor) (messages []bus.Message) {
 func (b *broker) trim(positions []wire.Position) {
 	for len(b.commands) > 0 {
 		oldest := b.commands[0]
-		if b.confirm(positions[oldest.Slot]) < oldest.Position.Seq {
+		if b.locate(positions[oldest.Slot]) < oldest.Position.Seq {
 			return
 		}
 		b.commands = b.commands[1:]

@@ -42,10 +42,13 @@ var busContract = map[string]func(*testing.T, testBus){
 		assert.Equal(t, "bcd", runsOf(t, b.read(map[int]wire.Position{0: sent[0].Position, 1: {}}, 3)))
 		assert.Equal(t, "d", runsOf(t, b.read(map[int]wire.Position{1: sent[1].Position}, 1)))
 	},
-	"a position counts only if the stream has that very message": func(t *testing.T, b testBus) {
-		last := sendFour(b)[2].Position
-		for _, lost := range []wire.Position{{Stream: last.Stream, Seq: last.Seq, Time: last.Time - 1}, {Stream: last.Stream, Seq: 9, Time: last.Time}} {
-			assert.Equal(t, "ac", runsOf(t, b.read(map[int]wire.Position{0: lost}, 2)))
+	"a position in a lost tail goes by its time": func(t *testing.T, b testBus) {
+		sent := sendFour(b)
+		for i, unread := range []string{"abcd", "bcd", "cd", "d"} {
+			for _, seq := range []uint64{3, 9} {
+				lost := wire.Position{Stream: sent[i].Position.Stream, Seq: seq, Time: sent[i].Position.Time - 1}
+				assert.Equal(t, unread, runsOf(t, b.read(map[int]wire.Position{0: lost, 1: lost}, len(unread))))
+			}
 		}
 	},
 	"a wiped server numbers afresh, and old positions neither skip nor trim": func(t *testing.T, b testBus) {
@@ -55,13 +58,13 @@ var busContract = map[string]func(*testing.T, testBus){
 		b.trim([]wire.Position{old[2].Position, old[3].Position})
 		assert.Equal(t, "abcd", runsOf(t, b.read(map[int]wire.Position{0: old[2].Position, 1: old[3].Position}, 4)))
 	},
-	"a position in a lost tail trims nothing": func(t *testing.T, b testBus) {
-		last := sendFour(b)[3].Position
-		for _, lost := range []wire.Position{{Stream: last.Stream, Seq: 3, Time: last.Time - int64(time.Minute)}, {Stream: last.Stream, Seq: 9, Time: last.Time}} {
+	"a position in a lost tail trims only what is older": func(t *testing.T, b testBus) {
+		sent := sendFour(b)
+		last := sent[3].Position
+		for _, lost := range []wire.Position{{Stream: last.Stream, Seq: 3, Time: last.Time - int64(time.Minute)}, {Stream: last.Stream, Seq: 9, Time: sent[1].Position.Time}} {
 			b.trim([]wire.Position{lost, last})
 		}
-		b.send(0, "e")
-		assert.Equal(t, "a", runsOf(t, b.read(fromTheStart, 1)[:1]))
+		assert.Equal(t, "cd", runsOf(t, b.read(fromTheStart, 2)))
 	},
 	"trimming stops at the oldest command that is not applied": func(t *testing.T, b testBus) {
 		sent := sendFour(b)
