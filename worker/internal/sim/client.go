@@ -54,9 +54,9 @@ func (c *client) together(count int, each func(i int)) {
 	c.await(forever, func() bool { return left == 0 })
 }
 
-func (c *client) start(workflow, id, input string, tags ...string) {
+func (c *client) start(workflow, id, input string, tags ...string) *wire.Answer {
 	start := &wire.Start{Workflow: workflow, Input: []byte(input), Tags: tags, Tenant: pick(c.world, "", "acme", "zeta")}
-	c.call(&wire.Command{RunId: id, Kind: &wire.Command_Start{Start: start}})
+	return c.call(&wire.Command{RunId: id, Kind: &wire.Command_Start{Start: start}})
 }
 
 func signal(id, value string) *wire.Command {

@@ -29,6 +29,8 @@ type ledger struct {
 	byUID   map[uint64]*record
 	// stored has the commands of each message that the stream took.
 	stored map[wire.Position][]*wire.Command
+	// requests are by request id.
+	requests map[string]*request
 
 	published, handedBack map[attempt]bool
 	// keys has each task's idempotency key, and work what each key stands for.
@@ -53,6 +55,9 @@ type record struct {
 	// ran has the names of the tasks that executors ran.
 	ran []string
 }
+
+// A request counts the copies of a command that the stream took, and those that were refused.
+type request struct{ copies, refusals int }
 
 // An effect tells one command from all others to its run. It does not rely on request ids: stories
 // give each signal a value of its own, and each control a reason.
@@ -90,7 +95,7 @@ func newLedger(w *world) *ledger {
 	return &ledger{
 		world: w, calm: w.weather.calm(), byID: map[string]*record{}, byUID: map[uint64]*record{}, stored: map[wire.Position][]*wire.Command{},
 		published: map[attempt]bool{}, handedBack: map[attempt]bool{}, keys: map[store.TaskKey]string{}, work: map[string]string{},
-		holders: map[string]*record{}, victims: map[string]harm{},
+		requests: map[string]*request{}, holders: map[string]*record{}, victims: map[string]harm{},
 		cured: map[string]bool{}, accusations: map[int]accusation{}, strikes: map[string]int{},
 	}
 }
@@ -169,12 +174,29 @@ func (l *ledger) appended(worker string, row store.Blob) {
 			described := engine.DescribeEvent(0, e)
 			l.tracef("%s commits %q in slot %d: %s %s", worker, r.ID, r.Slot(), described.Type, described.Step)
 		}
-		if mark, ok := effectOf(e.GetReceived().GetCommand()); ok && e.GetReceived().Refusal == nil {
+		if e.GetReceived().GetRefusal() != nil {
+			continue
+		}
+		command := e.GetReceived().GetCommand()
+		if sent := l.requests[string(command.GetRequestId())]; sent != nil && sent.copies == 1 && sent.refusals > 0 && !l.restored {
+			l.failf("promise 2: the run %q took a %T that was sent once, and refused", r.ID, command.Kind)
+		}
+		if mark, ok := effectOf(command); ok {
 			if r.effects[mark] {
 				l.failf("promise 2: the run %q took %+v twice", r.ID, mark)
 			}
 			r.effects[mark] = true
 		}
+	}
+}
+
+// sent takes a message that the stream has stored.
+func (l *ledger) sent(position wire.Position, commands []*wire.Command) {
+	l.stored[position] = commands
+	for _, c := range commands {
+		id := string(c.RequestId)
+		l.requests[id] = cmp.Or(l.requests[id], &request{})
+		l.requests[id].copies++
 	}
 }
 
@@ -215,7 +237,9 @@ func (l *ledger) answered(c *wire.Command, answer *wire.Answer) {
 // refused allows only the refusals that the state of the run explains.
 func (l *ledger) refused(c *wire.Command, refusal *wire.Refusal) {
 	r := l.byID[c.RunId]
+	l.requests[string(c.RequestId)].refusals++
 	switch code := refusal.Code; {
+	case code == wire.Refusal_NOT_FOUND && r == nil && c.GetControl().GetReason() == clearingReason:
 	case code == wire.Refusal_OVERLOADED && c.GetStart() != nil:
 	case code == wire.Refusal_EXPIRED && l.clock().Sub(time.UnixMicro(c.IssuedAt)) > wire.CommandLifetime:
 	case l.recovering(c.RunId, refusal):

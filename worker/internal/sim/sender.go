@@ -16,6 +16,8 @@ type sender struct {
 	*world
 	*process
 	lastCall uint64
+	// impatient returns a refusal for overload, as a gateway does.
+	impatient bool
 	// calls wait for answers, and unsent for the next envelopes.
 	calls, unsent []*call
 }
@@ -64,7 +66,7 @@ func (s *sender) issue(command *wire.Command) *wire.Answer {
 		if !s.await(patience+s.upTo(patience), func() bool { return c.answer != nil }) {
 			continue
 		}
-		if c.answer.Refusal.GetCode() != wire.Refusal_OVERLOADED {
+		if c.answer.Refusal.GetCode() != wire.Refusal_OVERLOADED || s.impatient {
 			s.calls = slices.DeleteFunc(s.calls, func(other *call) bool { return other == c })
 			return c.answer
 		}
@@ -92,7 +94,7 @@ func (s *sender) flush() {
 		data := wire.Marshal(&wire.Envelope{Format: wire.Format, Reply: s.name, Commands: commands})
 		s.transmit(func() {
 			if position, err := s.broker.appendCommands(slot, data); err == nil {
-				s.ledger.stored[position] = commands
+				s.ledger.sent(position, commands)
 			}
 			for _, n := range s.nodes {
 				n.fetch()

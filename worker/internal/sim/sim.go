@@ -91,7 +91,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 			MaxMessages: pick(w, 1, 2, 5, 20, 1000),
 			MaxBytes:    pick(w, 200, 4<<20, 4<<20),
 			MaxWait:     pick(w, 0, 0, 5*time.Millisecond, 100*time.Millisecond),
-			MaxLag:      pick(w, 2*time.Second, 10*time.Second),
+			MaxLag:      pick(w, 50*time.Millisecond, 2*time.Second, 10*time.Second),
 			CacheBytes:  pick(w, 1, 16<<10, 48<<20),
 			NewFence:    w.random.Int64,
 		},

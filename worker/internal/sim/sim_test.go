@@ -79,6 +79,7 @@ func expectedCounts() []string {
 		"task leased", "task handed back", "task dispatched again", "attempt failed", "step compensated", "schedule fired",
 		"machine of the engine set aside",
 		"snapshot", "blackout", "command expired", "PostgreSQL restored", "command redirected", "start refused for overload",
+		"start given up for overload",
 	}
 	for _, blow := range blows {
 		expected = append(expected, blow.name)

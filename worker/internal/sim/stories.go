@@ -19,6 +19,8 @@ var stories = []struct {
 	{"family", echo("family", func(c *client) string { return list(c.values(1 + c.random.IntN(3))...) })},
 	{"countdown", (*client).countDown},
 	{"race", (*client).startTwice},
+	{"impatient", (*client).startAnew},
+	{"clear", (*client).clearAndStart},
 	{"count", echo("count", func(c *client) string { return pick(c.world, "3", "3", "10", "10", "10", "300") })},
 	{"signals", func(c *client) { c.signalInOrder("collect") }},
 	{"code", func(c *client) { c.signalInOrder(code.Name) }},
@@ -82,6 +84,34 @@ func (c *client) startTwice() {
 	value := c.value()
 	c.together(2, func(int) { c.start("chain", c.id, value) })
 	c.expect(c.id, value)
+}
+
+// startAnew repeats a start that is refused for overload under another id, as a caller does that gives none.
+func (c *client) startAnew() {
+	c.sender = c.newSender("client")
+	c.impatient, c.clients = true, append(c.clients, c.sender)
+	c.together(8, func(i int) {
+		for try := 0; c.start("chain", fmt.Sprint(c.id, "-", i, "-", try), "1").Refusal.GetCode() == wire.Refusal_OVERLOADED; try++ {
+			c.note("start given up for overload", c.id)
+			if !c.ledger.calm && c.chance(0.2) {
+				// The worker may be halfway through the message.
+				onWorker(func(n *node) { n.disconnect(0) })(c.world)
+			}
+			c.sleep(time.Second)
+		}
+	})
+}
+
+const clearingReason = "its id is needed"
+
+// clearAndStart terminates a run that does not exist, and then starts it. Only another copy of the
+// refused command may end it.
+func (c *client) clearAndStart() {
+	terminate := c.control(c.id, wire.Control_TERMINATE)
+	terminate.GetControl().Reason = clearingReason
+	c.call(terminate)
+	c.start("nap", c.id, c.value())
+	c.outcome(c.id)
 }
 
 func (c *client) signalInOrder(workflow string) {
