@@ -94,6 +94,7 @@ func (w *world) planFaults() {
 			w.after(w.upTo(w.duration), func() {
 				w.note(blows[i].name, "")
 				blows[i].strike(w)
+				w.ledger.forgetLost()
 			})
 		}
 	}

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/millrace-dev/millrace/engine"
 	"github.com/millrace-dev/millrace/internal/store"
@@ -27,12 +24,14 @@ type ledger struct {
 	records []*record
 	byID    map[string]*record
 	byUID   map[uint64]*record
-	// stored has the commands of each message that the stream took.
-	stored map[wire.Position][]*wire.Command
+	// unpassed are the stream's messages that no committed position has reached.
+	unpassed []storedMessage
 	// requests are by request id.
 	requests map[string]*request
 
 	published, handedBack map[attempt]bool
+	// requeued has the last outbox row that queued each attempt.
+	requeued map[attempt]uint64
 	// keys has each task's idempotency key, and work what each key stands for.
 	keys map[store.TaskKey]string
 	work map[string]string
@@ -56,9 +55,6 @@ type record struct {
 	ran []string
 }
 
-// A request counts the copies of a command that the stream took, and those that were refused.
-type request struct{ copies, refusals int }
-
 // An effect tells one command from all others to its run. It does not rely on request ids: stories
 // give each signal a value of its own, and each control a reason.
 type effect struct {
@@ -73,6 +69,10 @@ type attempt struct {
 
 func attemptOf(task *wire.Task) attempt {
 	return attempt{store.TaskKey{UID: task.Uid, Task: task.Id}, task.Attempt}
+}
+
+func (a attempt) beginsWith(e *wire.Event) bool {
+	return e.Node == a.Task && (a.number == 1 && e.GetOpened() != nil || a.number == e.GetReadied().GetAttempt())
 }
 
 func effectOf(c *wire.Command) (effect, bool) {
@@ -93,9 +93,9 @@ func effectOf(c *wire.Command) (effect, bool) {
 
 func newLedger(w *world) *ledger {
 	return &ledger{
-		world: w, calm: w.weather.calm(), byID: map[string]*record{}, byUID: map[uint64]*record{}, stored: map[wire.Position][]*wire.Command{},
+		world: w, calm: w.weather.calm(), byID: map[string]*record{}, byUID: map[uint64]*record{},
 		published: map[attempt]bool{}, handedBack: map[attempt]bool{}, keys: map[store.TaskKey]string{}, work: map[string]string{},
-		requests: map[string]*request{}, holders: map[string]*record{}, victims: map[string]harm{},
+		requeued: map[attempt]uint64{}, requests: map[string]*request{}, holders: map[string]*record{}, victims: map[string]harm{},
 		cured: map[string]bool{}, accusations: map[int]accusation{}, strikes: map[string]int{},
 	}
 }
@@ -141,12 +141,25 @@ func (l *ledger) committed(worker string, c *store.Commit) {
 		l.witness(row.Data)
 		l.appended(worker, row)
 	}
+	for _, row := range c.Queued {
+		l.queued(row)
+	}
 	l.counts["snapshot"] += len(c.Snapshots)
 	for _, slot := range c.Slots {
 		if owner := l.db.owners[slot.Number]; owner != worker {
 			l.failf("promise 2: %s wrote to slot %d, which belongs to %q", worker, slot.Number, owner)
 		}
-		l.passed(slot.Position)
+		l.passed(slot)
+	}
+}
+
+func (l *ledger) queued(row store.OutboxRow) {
+	var dispatches wire.Dispatches
+	if err := wire.Unmarshal(row.Attempts, &dispatches); err != nil {
+		l.failf("an outbox row cannot be read: %w", err)
+	}
+	for _, token := range dispatches.Attempts {
+		l.requeued[attempt{store.TaskKey{UID: token.Uid, Task: token.Task}, token.Attempt}] = uint64(row.ID)
 	}
 }
 
@@ -190,70 +203,6 @@ func (l *ledger) appended(worker string, row store.Blob) {
 	}
 }
 
-// sent takes a message that the stream has stored.
-func (l *ledger) sent(position wire.Position, commands []*wire.Command) {
-	l.stored[position] = commands
-	for _, c := range commands {
-		id := string(c.RequestId)
-		l.requests[id] = cmp.Or(l.requests[id], &request{})
-		l.requests[id].copies++
-	}
-}
-
-// passed takes a committed position, which acknowledges its message. A start in it must have made
-// its run, unless it was old enough to be refused.
-func (l *ledger) passed(position wire.Position) {
-	for _, c := range l.stored[position] {
-		late := l.clock().Sub(time.Unix(0, position.Time)) >= l.settings.MaxLag || l.clock().Sub(time.UnixMicro(c.IssuedAt)) > wire.CommandLifetime
-		if c.GetStart() != nil && l.byID[c.RunId] == nil && !late && !l.unlucky(c.RunId) {
-			l.failf("promise 2: a stored position has passed the start of %q, which did not take effect", c.RunId)
-		}
-	}
-	delete(l.stored, position)
-}
-
-// answered takes an answer as its sender gets it.
-func (l *ledger) answered(c *wire.Command, answer *wire.Answer) {
-	if l.trace != nil {
-		l.tracef("answer to %T of %q: stale=%v refusal=%v", c.Kind, c.RunId, answer.Stale, answer.Refusal)
-	}
-	r := l.byID[c.RunId]
-	mark, marked := effectOf(c)
-	switch {
-	case l.restored:
-	case answer.Refusal != nil:
-		l.refused(c, answer.Refusal)
-	case answer.Stale:
-	case r == nil:
-		l.failf("promise 1: %T of %q was confirmed, but there is no such run", c.Kind, c.RunId)
-	case l.victims[c.RunId] != unharmed || l.unlucky(c.RunId):
-	case marked && !r.effects[mark]:
-		l.failf("promise 1: %+v of %q was confirmed, but is not committed", mark, c.RunId)
-	case answer.Outcome != nil && !slices.ContainsFunc(r.events, func(e *wire.Event) bool { return proto.Equal(e.GetFinished(), answer.Outcome) }):
-		l.failf("promise 1: %q was said to have ended as %v, which is not committed", c.RunId, answer.Outcome)
-	}
-}
-
-// refused allows only the refusals that the state of the run explains.
-func (l *ledger) refused(c *wire.Command, refusal *wire.Refusal) {
-	r := l.byID[c.RunId]
-	l.requests[string(c.RequestId)].refusals++
-	switch code := refusal.Code; {
-	case code == wire.Refusal_NOT_FOUND && r == nil && c.GetControl().GetReason() == clearingReason:
-	case code == wire.Refusal_OVERLOADED && c.GetStart() != nil:
-	case code == wire.Refusal_EXPIRED && l.clock().Sub(time.UnixMicro(c.IssuedAt)) > wire.CommandLifetime:
-	case l.recovering(c.RunId, refusal):
-	case code == wire.Refusal_NOT_FOUND && l.removed(c.RunId):
-	case code == wire.Refusal_CONFLICT && l.victims[c.RunId] != unharmed:
-	case code == wire.Refusal_CONFLICT && r != nil && (r.outcome() != nil || isRetry(c)):
-		if mark, _ := effectOf(c); r.effects[mark] {
-			l.failf("promise 2: %+v of %q took effect, but was refused: %v", mark, c.RunId, refusal)
-		}
-	default:
-		l.failf("promise 4: %T of %q was refused: %v", c.Kind, c.RunId, refusal)
-	}
-}
-
 // tookEffect reports whether a command is known to have been committed.
 func (l *ledger) tookEffect(c *wire.Command) bool {
 	r := l.byID[c.RunId]
@@ -280,8 +229,8 @@ func (l *ledger) dispatched(data []byte) {
 		l.tracef("dispatch of %q: task %d, attempt %d", task.RunId, task.Id, task.Attempt)
 		switch {
 		case l.restored:
-		case r == nil || !slices.ContainsFunc(r.events, func(e *wire.Event) bool { return e.Node == task.Id }):
-			l.failf("promise 1: task %d of %q was published before it was committed", task.Id, task.RunId)
+		case r == nil || !slices.ContainsFunc(r.events, a.beginsWith):
+			l.failf("promise 1: attempt %d of task %d of %q was published before it was committed", task.Attempt, task.Id, task.RunId)
 		case l.calm && len(l.victims) == 0 && l.published[a] && !l.handedBack[a]:
 			l.failf("promise 4: task %d of %q was dispatched again, though nothing was lost", task.Id, task.RunId)
 		}

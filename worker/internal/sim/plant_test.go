@@ -24,7 +24,30 @@ func TestPlantedDefectsAreCaught(t *testing.T) {
 		{"answering before the commit", "promise 1: .* was confirmed", func(w *world) {
 			w.seams.connection = func(n *node, s partition.Store) partition.Store { return &hasty{Store: s, node: n} }
 		}},
-		{"no request-id check", "promise 2: .* took .* twice", func(w *world) { w.seams.delivery = dropRequestIDs }},
+		{"no request-id check", "promise 2: .* took .* twice", func(w *world) {
+			w.seams.delivery = alter(func(c *wire.Command) { c.RequestId = nil })
+		}},
+		{"a result taken for stale", "promise 1: .* was answered as stale", func(w *world) {
+			w.seams.delivery = alter(func(c *wire.Command) {
+				if result := c.GetResult(); result != nil {
+					result.Attempt++
+				}
+			})
+		}},
+		{"a lease stored for another", "promise 1: the lease .* is not committed", func(w *world) {
+			w.seams.delivery = alter(func(c *wire.Command) {
+				if lease := c.GetLease(); lease != nil {
+					lease.Holder++
+				}
+			})
+		}},
+		{"a skipped message", "promise 2: a stored position has passed", func(w *world) {
+			w.seams.delivery = func(m *bus.Message) {
+				if m.Position.Seq%5 == 0 {
+					m.Data, m.Position = nil, w.db.slots[m.Slot].Position
+				}
+			}
+		}},
 		{"no redispatch", "promise 3: .* clients still wait", func(w *world) { w.storage = noOutbox{w.db} }},
 		{"a position stored apart from its batch", "promise 2: a stored position has passed", func(w *world) {
 			w.seams.connection = func(_ *node, s partition.Store) partition.Store { return positionFirst{s} }
@@ -87,13 +110,16 @@ func (h *hasty) Commit(ctx context.Context, c *store.Commit) error {
 	return nil
 }
 
-func dropRequestIDs(message *bus.Message) {
-	var envelope wire.Envelope
-	if wire.Unmarshal(message.Data, &envelope) == nil {
-		for _, command := range envelope.Commands {
-			command.RequestId = nil
+// alter changes each command on its way to a worker.
+func alter(change func(*wire.Command)) func(*bus.Message) {
+	return func(message *bus.Message) {
+		var envelope wire.Envelope
+		if wire.Unmarshal(message.Data, &envelope) == nil {
+			for _, command := range envelope.Commands {
+				change(command)
+			}
+			message.Data = wire.Marshal(&envelope)
 		}
-		message.Data = wire.Marshal(&envelope)
 	}
 }
 

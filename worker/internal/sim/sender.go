@@ -94,7 +94,7 @@ func (s *sender) flush() {
 		data := wire.Marshal(&wire.Envelope{Format: wire.Format, Reply: s.name, Commands: commands})
 		s.transmit(func() {
 			if position, err := s.broker.appendCommands(slot, data); err == nil {
-				s.ledger.sent(position, commands)
+				s.ledger.sent(storedMessage{slot, position, commands})
 			}
 			for _, n := range s.nodes {
 				n.fetch()
