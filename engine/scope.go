@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/millrace-dev/millrace/internal/wire"
@@ -27,11 +28,29 @@ func (r *run) openNode(parent *node, step string, opened *wire.Opened) {
 func (r *run) admit(action *wire.Action) *wire.Failure {
 	switch {
 	case action.Kind == wire.Action_TASK:
-		return r.checkFits("task's input", action.Input)
+		return cmp.Or(r.checkFits("task's input", action.Input), r.checkTaskFits(action))
 	case action.Kind == wire.Action_CHILD && r.Parent.GetDepth() >= MaxDepth:
 		return failuref(wire.TypeLimitExceeded, "a run of %q would be over the child depth limit of %d", action.Name, MaxDepth)
 	}
 	return nil
+}
+
+// checkTaskFits counts all that an attempt cannot do without. Its progress and last failure are left out if need be.
+func (r *run) checkTaskFits(action *wire.Action) *wire.Failure {
+	// numberBytes is the most that a message's numbers and field headers take.
+	const numberBytes = 160
+	task := wire.Task{
+		RunId: r.id, Service: action.Service, Name: action.Name, Input: action.Input, BatchKey: action.BatchKey, Tags: action.Tags, Trace: r.Trace,
+	}
+	if size, limit := task.SizeVT()+len(r.Workflow)+numberBytes, int(r.MaxMessageBytes); limit != 0 && size > limit {
+		return Oversized(size, limit)
+	}
+	return nil
+}
+
+// Oversized is the failure of a task that NATS cannot carry.
+func Oversized(size, limit int) *wire.Failure {
+	return failuref(wire.TypeLimitExceeded, "the task has %d bytes with its input and tags, over the limit of %d that is the NATS server's max_payload", size, limit)
 }
 
 func completed(output []byte) *wire.Closed {

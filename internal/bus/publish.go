@@ -8,7 +8,7 @@ import (
 
 // A worker awaits no acknowledgement of what it publishes, and has nothing to do about a failure:
 // the outbox repeats lost tasks, senders repeat unanswered commands, and polls find what a lost
-// nudge left.
+// nudge left. The partition publishes nothing that is over MaxMessageBytes.
 func (b *Bus) publishBestEffort(subject string, data []byte) { _ = b.conn().Publish(subject, data) }
 
 // PublishTasks queues an encoded wire.Tasks.

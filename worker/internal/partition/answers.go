@@ -72,9 +72,25 @@ func (d *decision) reply(to string, answer *wire.Answer) {
 func (d *decision) sealAnswers() {
 	for reply, answers := range d.answers.all() {
 		for chunk := range pack(answers, math.MaxInt, d.packBytes()) {
-			d.batch.answers = append(d.batch.answers, message{reply, wire.Marshal(&wire.Answers{Format: wire.Format, Answers: chunk})})
+			data := wire.Marshal(&wire.Answers{Format: wire.Format, Answers: chunk})
+			if len(data) > d.env.MaxMessageBytes {
+				data = wire.Marshal(&wire.Answers{Format: wire.Format, Answers: d.refuseOversized(chunk[0], len(data))})
+			}
+			d.batch.answers = append(d.batch.answers, message{reply, data})
 		}
 	}
+}
+
+// refuseOversized replaces an answer that NATS would drop, and its caller ask for without end. So large an answer is alone in its message.
+func (d *decision) refuseOversized(answer *wire.Answer, size int) []*wire.Answer {
+	refused := &wire.Answer{Call: answer.Call, Refusal: wire.Refuse(wire.Refusal_TOO_LARGE,
+		"the answer has %d bytes, over the limit of %d that is the NATS server's max_payload: raise that", size, d.env.MaxMessageBytes)}
+	if answer.Outcome == nil {
+		return []*wire.Answer{refused}
+	}
+	// The command has taken effect, which its sender must hear first.
+	answer.Outcome = nil
+	return []*wire.Answer{answer, refused}
 }
 
 func (d *decision) packBytes() int { return min(packBytes, d.env.MaxMessageBytes/2) }

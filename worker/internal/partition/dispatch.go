@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"github.com/millrace-dev/millrace/engine"
 	"github.com/millrace-dev/millrace/internal/store"
 	"github.com/millrace-dev/millrace/internal/wire"
 )
@@ -94,7 +95,18 @@ func (d *decision) sealOutbox() {
 			continue
 		}
 		for chunk := range pack(tasks, service.pack, d.packBytes()) {
-			d.batch.tasks = append(d.batch.tasks, message{name, wire.Marshal(&wire.Tasks{Format: wire.Format, Tasks: chunk})})
+			data := wire.Marshal(&wire.Tasks{Format: wire.Format, Tasks: chunk})
+			if len(data) > d.env.MaxMessageBytes {
+				d.failOversized(chunk[0], len(data))
+				continue
+			}
+			d.batch.tasks = append(d.batch.tasks, message{name, data})
 		}
 	}
+}
+
+// failOversized ends an attempt that NATS would drop, as after its max_payload was lowered. So large a task is alone in its message.
+func (d *decision) failOversized(task *wire.Task, size int) {
+	result := &wire.Result{Task: task.Id, Attempt: task.Attempt, Failure: engine.Oversized(size, d.env.MaxMessageBytes)}
+	d.send(&wire.Command{RunId: task.RunId, Uid: task.Uid, Kind: &wire.Command_Result{Result: result}})
 }
