@@ -126,6 +126,7 @@ func (h *host) Wait(ctx context.Context, interest loop.Interest) loop.Event {
 func (h *host) Stepping() {
 	h.health.stepped()
 	h.meter.cachedRuns.Store(int64(h.partition.CachedRuns()))
+	h.meter.unreadable.Store(int64(h.partition.UnreadableRows()))
 }
 
 func (h *host) Serving(slots []int) {

@@ -25,7 +25,7 @@ type meter struct {
 	failures, requeued, setAside prometheus.Counter
 	relayFailures                prometheus.Counter
 	runs                         *runMeter
-	cachedRuns, skew             atomic.Int64
+	cachedRuns, skew, unreadable atomic.Int64
 
 	mu      sync.Mutex
 	slots   []int
@@ -59,6 +59,8 @@ func newMeter() *meter {
 	m.failures = counter("failures_total", "Times that the worker dropped its state and claimed its slots again.")
 	m.requeued = counter("requeued_tasks_total", "Attempts that were queued again, as they were handed back or lost.")
 	m.setAside = counter("set_aside_runs_total", "Runs that were paused because they could not be decided.")
+	with.NewCounterFunc(prometheus.CounterOpts{Name: prefix + "unreadable_rows_total", Help: "Times that an inbox or outbox row could not be read."},
+		func() float64 { return float64(m.unreadable.Load()) })
 	m.relayFailures = counter("event_failures_total", "Times that lifecycle events could not be published.")
 	m.runs = newRunMeter(with)
 	gauge("slots", "Slots that the worker serves.", func(r view.Partition) float64 { return float64(len(r.Slots)) })

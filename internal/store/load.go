@@ -16,6 +16,8 @@ type LoadedRun struct {
 	Deferred bool
 	// Withheld means that only the row is here because the run is deadly.
 	Withheld bool
+	// Damage is why only the row is here, if PostgreSQL cannot read the rest.
+	Damage error
 	// Snapshot has no data if the run has none. History holds the rows after it.
 	Snapshot Blob
 	History  []Blob
@@ -89,6 +91,14 @@ func (w Wanted) Empty() bool {
 
 // Load is a batch's one read. Ids that have no run are left out.
 func (s *Store) Load(ctx context.Context, wanted Wanted) (*Loaded, error) {
+	loaded, err := s.load(ctx, wanted)
+	if isDamage(err) {
+		return s.loadAround(ctx, wanted)
+	}
+	return loaded, err
+}
+
+func (s *Store) load(ctx context.Context, wanted Wanted) (*Loaded, error) {
 	loaded := &Loaded{}
 	batch := newBatch()
 	if len(wanted.Runs) > 0 {

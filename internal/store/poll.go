@@ -11,8 +11,9 @@ import (
 type Poll struct {
 	// Slots are checked against their fences.
 	Slots []Slot
-	// Inbox names the slots whose inbox to read.
-	Inbox []int
+	// Inbox names the slots whose inbox to read, but for the rows with the ids in Except.
+	Inbox  []int
+	Except []int64
 	// WakeBefore, unless zero, asks for the first WakesPerSlot runs of each slot to wake before it.
 	WakeBefore   int64
 	WakesPerSlot int
@@ -42,7 +43,8 @@ type Wake struct {
 	At    int64
 }
 
-// Polled is what a poll found. Rows of one slot, or of one range, are in order.
+// Polled is what a poll found. Rows of one slot, or of one range, are in order. A row has nil
+// for data that PostgreSQL cannot read.
 type Polled struct {
 	Inbox  []InboxRow
 	Wakes  []Wake
@@ -63,10 +65,10 @@ const checkFences = `
 	FROM unnest($1::bigint[], $2::bigint[]) u(slot, fence) JOIN {{schema}}.slots s USING (slot, fence)`
 
 const pollInbox = `
-	SELECT slot, id, applied, commands FROM (
+	SELECT slot, id, applied, CASE WHEN $5 THEN commands END FROM (
 		SELECT i.*, sum(octet_length(commands)) OVER (ORDER BY id) - octet_length(commands) AS bytes_before
 		FROM unnest($1::int[]) u(slot)
-		CROSS JOIN LATERAL (SELECT * FROM {{schema}}.inbox WHERE slot = u.slot ORDER BY id LIMIT $2) i
+		CROSS JOIN LATERAL (SELECT * FROM {{schema}}.inbox WHERE slot = u.slot AND id <> ALL($4::bigint[]) ORDER BY id LIMIT $2) i
 	) sized WHERE bytes_before <= $3 ORDER BY id`
 
 const pollWakes = `
@@ -75,7 +77,7 @@ const pollWakes = `
 	) r`
 
 const pollOutbox = `
-	SELECT u.service, u.slot, o.id, o.attempts
+	SELECT u.service, u.slot, o.id, CASE WHEN $6 THEN o.attempts END
 	FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[]) u(service, slot, after, through) CROSS JOIN LATERAL (
 		SELECT id, attempts FROM {{schema}}.outbox
 		WHERE service = u.service AND slot = u.slot AND id > u.after AND id <= u.through ORDER BY id LIMIT $5
@@ -83,12 +85,21 @@ const pollOutbox = `
 
 // Poll reads in one round trip. It fails with ErrFenced if a slot is not as its owner knows it.
 func (s *Store) Poll(ctx context.Context, poll Poll) (*Polled, error) {
+	polled, err := s.poll(ctx, poll, true)
+	if isDamage(err) {
+		return s.pollAround(ctx, poll)
+	}
+	return polled, err
+}
+
+func (s *Store) poll(ctx context.Context, poll Poll, withData bool) (*Polled, error) {
 	polled := &Polled{}
 	slots := ints(poll.Slots, func(s *Slot) int { return s.Number })
 	batch := newBatch()
 	batch.Queue(s.sql(checkFences), slots, ints(poll.Slots, func(s *Slot) int64 { return s.Fence }))
 	if len(poll.Inbox) > 0 {
-		batch.Queue(s.sql(pollInbox), poll.Inbox, inboxRowsPerPoll, inboxBytesPerPoll).Query(collect(&polled.Inbox, pgx.RowToStructByPos[InboxRow]))
+		batch.Queue(s.sql(pollInbox), poll.Inbox, inboxRowsPerPoll, inboxBytesPerPoll, append([]int64{}, poll.Except...), withData).
+			Query(collect(&polled.Inbox, pgx.RowToStructByPos[InboxRow]))
 	}
 	if poll.WakeBefore != 0 {
 		batch.Queue(s.sql(pollWakes), slots, poll.WakeBefore, poll.WakesPerSlot).Query(collect(&polled.Wakes, pgx.RowToStructByPos[Wake]))
@@ -99,7 +110,7 @@ func (s *Store) Poll(ctx context.Context, poll Poll) (*Polled, error) {
 			ints(ranges, func(r *OutboxRange) int { return r.Slot }),
 			ints(ranges, func(r *OutboxRange) int64 { return r.ID }),
 			ints(ranges, func(r *OutboxRange) int64 { return r.Through }),
-			OutboxRowsPerPoll,
+			OutboxRowsPerPoll, withData,
 		).Query(collect(&polled.Outbox, pgx.RowToStructByPos[OutboxRow]))
 	}
 	if err := s.send(ctx, batch); err != nil {

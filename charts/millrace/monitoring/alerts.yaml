@@ -43,6 +43,12 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.app_kubernetes_io_instance }} paused a run that it could not decide."
           description: Find it with millrace list --status Paused, and resume or terminate it.
+      - alert: MillraceRowUnreadable
+        expr: sum by (namespace, app_kubernetes_io_instance, pod) (increase(millrace_worker_unreadable_rows_total[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The worker {{ $labels.pod }} of {{ $labels.namespace }}/{{ $labels.app_kubernetes_io_instance }} cannot read a row that some runs wait for.
+          description: Its log names the row, after "Left a row that cannot be read".
       - alert: MillraceRunsFailing
         expr: >-
           sum by (namespace, app_kubernetes_io_instance, workflow) (rate(millrace_runs_finished_total{status="Failed"}[10m]))

@@ -1,8 +1,8 @@
 package partition
 
 import (
-	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/millrace-dev/millrace/engine"
@@ -56,15 +56,23 @@ func (p *Partition) Nudge(slots []uint32) {
 	}
 }
 
-func (p *Partition) receiveInbox(now time.Time, rows []store.InboxRow) error {
+func (p *Partition) receiveInbox(now time.Time, rows []store.InboxRow) {
 	for _, row := range rows {
+		if slices.Contains(p.unreadable.blocked, row.Slot) {
+			continue
+		}
 		var envelope wire.Envelope
-		if err := wire.Unmarshal(row.Commands, &envelope); err != nil {
-			return fmt.Errorf("read row %d of the inbox of slot %d: %w", row.ID, row.Slot, err)
+		if err := decodeRow(row.Commands, &envelope); err != nil {
+			p.leaveRow(now, err, "inbox", row.Slot, row.ID)
+			if envelope.Format > wire.Format {
+				p.unreadable.blocked = append(p.unreadable.blocked, row.Slot)
+			} else {
+				p.unreadable.damaged = append(p.unreadable.damaged, row.ID)
+			}
+			continue
 		}
 		row.Commands = nil
 		unapplied := envelope.Commands[min(row.Applied, len(envelope.Commands)):]
 		p.intake.add(now, &parcel{source: fromInbox, slot: row.Slot, inbox: row}, unapplied, nil)
 	}
-	return nil
 }

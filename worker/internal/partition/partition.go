@@ -81,6 +81,9 @@ type Partition struct {
 	watchers    watchers
 	chores      chores
 	suspicion   suspicion
+	unreadable  unreadable
+	// unreadableRows outlives Reset.
+	unreadableRows int
 	// wary is set while a slot's owners keep dying. decidedAlone counts the inputs since.
 	wary         bool
 	decidedAlone int
@@ -120,7 +123,7 @@ func (p *Partition) Reset() {
 
 // dropInputs forgets the inputs that no batch has taken. Their sources still have them.
 func (p *Partition) dropInputs() {
-	p.intake, p.timers, p.chores = intake{}, newTimers(), chores{}
+	p.intake, p.timers, p.chores, p.unreadable = intake{}, newTimers(), chores{}, unreadable{}
 	p.outbox.rewind()
 }
 

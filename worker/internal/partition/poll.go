@@ -2,6 +2,7 @@ package partition
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/millrace-dev/millrace/internal/store"
@@ -61,8 +62,10 @@ func (p *Partition) Poll(ctx context.Context, now time.Time) error {
 	for _, number := range p.owned {
 		poll.Slots = append(poll.Slots, p.slots[number].Slot)
 	}
-	if p.inboxDue() {
-		poll.Inbox = p.chores.inbox.keys
+	inbox := p.inboxDue()
+	if inbox {
+		poll.Inbox = slices.DeleteFunc(slices.Clone(p.chores.inbox.keys), func(slot int) bool { return slices.Contains(p.unreadable.blocked, slot) })
+		poll.Except = p.unreadable.damaged
 	}
 	if regular || p.wakesDue(now) {
 		poll.WakeBefore = now.Add(timerHorizon).UnixMicro()
@@ -81,14 +84,13 @@ func (p *Partition) Poll(ctx context.Context, now time.Time) error {
 		p.receiveWakes(polled.Wakes, poll.WakesPerSlot)
 	}
 	if sweep {
-		if p.chores.moreOutbox, err = p.receiveOutbox(now, poll.Outbox, polled.Outbox); err != nil {
-			return err
-		}
+		p.chores.moreOutbox = p.receiveOutbox(now, poll.Outbox, polled.Outbox)
 	}
-	if poll.Inbox != nil && !polled.MoreInbox() {
+	if inbox && !polled.MoreInbox() {
 		p.chores.inbox = groups[int, struct{}]{}
 	}
-	return p.receiveInbox(now, polled.Inbox)
+	p.receiveInbox(now, polled.Inbox)
+	return nil
 }
 
 // Polled is told when a poll began and ended. With a slow NATS or many services, a probe in every
@@ -104,6 +106,7 @@ func (p *Partition) tidy(ctx context.Context, now time.Time) error {
 	p.chores.next, p.chores.moreOutbox = now.Add(pollInterval), true
 	p.cache.shrink(now, p.batches)
 	p.endProbations(now)
+	p.retryRows(now)
 	if now.Sub(p.chores.watchersCheckedAt) > wire.WatchLifetime {
 		p.chores.watchersCheckedAt = now
 		p.watchers.keep(func(w watcher) bool { return w.expires.After(now) })

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -91,7 +92,7 @@ func (d *decision) admit(loaded *store.LoadedRun, pinned latest) {
 	d.cache.runs.Add(loaded.ID, r)
 	d.use(r)
 	d.recallFault(r)
-	err := pinned.err
+	err := cmp.Or(loaded.Damage, pinned.err)
 	if loaded.Withheld {
 		err = errDeadly
 	}

@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -162,12 +161,15 @@ func (o *outbox) due() (ranges []store.OutboxRange) {
 }
 
 // receiveOutbox treats the attempts in due rows as handed back. It reports whether there are more rows.
-func (p *Partition) receiveOutbox(now time.Time, ranges []store.OutboxRange, rows []store.OutboxRow) (more bool, err error) {
+func (p *Partition) receiveOutbox(now time.Time, ranges []store.OutboxRange, rows []store.OutboxRow) (more bool) {
 	found := map[rowKey]int{}
 	for _, row := range rows {
+		p.outbox.services[row.Service].spans[row.Slot].swept = row.ID
+		found[rowKey{row.Service, row.Slot}]++
 		var dispatches wire.Dispatches
-		if err := wire.Unmarshal(row.Attempts, &dispatches); err != nil {
-			return false, fmt.Errorf("read row %d of the outbox of slot %d: %w", row.ID, row.Slot, err)
+		if err := decodeRow(row.Attempts, &dispatches); err != nil {
+			p.leaveRow(now, err, "outbox", row.Slot, row.ID)
+			continue
 		}
 		commands := make([]*wire.Command, len(dispatches.Attempts))
 		for i, attempt := range dispatches.Attempts {
@@ -175,8 +177,6 @@ func (p *Partition) receiveOutbox(now time.Time, ranges []store.OutboxRange, row
 			commands[i] = &wire.Command{RunId: attempt.RunId, Uid: attempt.Uid, Kind: &wire.Command_Release{Release: release}}
 		}
 		p.intake.add(now, &parcel{source: fromOutbox, slot: row.Slot, outbox: row.OutboxKey}, commands, nil)
-		p.outbox.services[row.Service].spans[row.Slot].swept = row.ID
-		found[rowKey{row.Service, row.Slot}]++
 	}
 	for _, r := range ranges {
 		if found[rowKey{r.Service, r.Slot}] < store.OutboxRowsPerPoll {
@@ -185,5 +185,5 @@ func (p *Partition) receiveOutbox(now time.Time, ranges []store.OutboxRange, row
 			more = true
 		}
 	}
-	return more, nil
+	return more
 }

@@ -116,6 +116,9 @@ func (db *database) Poll(_ context.Context, poll store.Poll) (*store.Polled, err
 	polled := &store.Polled{}
 	read := make([]int, len(db.slots))
 	for _, row := range db.inbox {
+		if slices.Contains(poll.Except, row.ID) {
+			continue
+		}
 		if read[row.Slot]++; read[row.Slot] <= inboxRowsPerPoll && slices.Contains(poll.Inbox, row.Slot) {
 			polled.Inbox = append(polled.Inbox, row)
 		}
