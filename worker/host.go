@@ -129,11 +129,11 @@ func (h *host) Stepping() {
 	h.meter.unreadable.Store(int64(h.partition.UnreadableRows()))
 }
 
-func (h *host) Serving(slots []int) {
+func (h *host) Serving(slots []int, problem error) {
 	if !slices.Equal(slots, h.slots) {
 		h.slots = slots
 		h.meter.setSlots(slots)
 		h.log.Info("Serving", "slots", len(slots))
 	}
-	h.note(nil)
+	h.note(problem)
 }

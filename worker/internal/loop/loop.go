@@ -31,8 +31,9 @@ type Host interface {
 	Wait(ctx context.Context, interest Interest) Event
 
 	// Stepping is called before each step, and Serving whenever the loop holds the slots that it should.
+	// A problem says that it has kept failing, and that peers should have them.
 	Stepping()
-	Serving(slots []int)
+	Serving(slots []int, problem error)
 }
 
 // Interest is what should end a wait, besides an Event.
@@ -64,6 +65,7 @@ type Loop struct {
 	assignment *roster.Assignment
 	// decided waits for committing to finish.
 	committing, decided *partition.Batch
+	doubt               doubt
 }
 
 // New makes the loop of a partition that has no slots yet.
@@ -78,6 +80,9 @@ func (l *Loop) Run(ctx context.Context) (err error) {
 	}
 	if l.committing != nil {
 		_ = l.host.Committed() // Whatever it left in the database, the next claim starts from there.
+	}
+	if err != nil {
+		l.doubt.failed(l.host.Now(), err)
 	}
 	l.stopReading()
 	l.assignment, l.committing, l.decided = nil, nil, nil
@@ -145,14 +150,16 @@ func (l *Loop) wait(ctx context.Context) error {
 	switch event := l.host.Wait(ctx, interest); {
 	case event.Committed:
 		batch := l.committing
-		l.committing = nil
+		if l.committing = nil; event.Err == nil {
+			l.doubt = doubt{}
+		}
 		return p.Finish(l.host.Now(), batch, event.Err)
 	case event.Assignment == nil:
 		p.Nudge(event.Nudged)
 		return event.Err
 	case p.Holds(*event.Assignment):
 		l.assignment = nil
-		l.host.Serving(p.Slots())
+		l.serving()
 	default:
 		l.assignment = event.Assignment
 	}
@@ -175,8 +182,13 @@ func (l *Loop) reassign(ctx context.Context) error {
 		l.reading = true
 		p.Resume(l.host.Now(), clockOffset)
 	}
-	l.host.Serving(p.Slots())
+	l.serving()
 	return nil
+}
+
+func (l *Loop) serving() {
+	slots := l.partition.Slots()
+	l.host.Serving(slots, l.doubt.problem(l.host.Now(), len(slots) > 0, l.committing != nil))
 }
 
 func (l *Loop) stopReading() {

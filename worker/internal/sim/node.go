@@ -213,12 +213,12 @@ func (n *node) Within(ctx context.Context, step func(context.Context) error) err
 // Stepping takes time, so that a loop that spins is not the only thing that runs.
 func (n *node) Stepping() { n.sleep(n.latency / 20) }
 
-func (n *node) Serving(slots []int) {
+func (n *node) Serving(slots []int, problem error) {
 	if !slices.Equal(slots, n.slots) {
 		n.tracef("%s serves %v", n.name, slots)
 	}
 	n.slots = slots
-	n.setProblem(nil)
+	n.setProblem(problem)
 }
 
 func (n *node) Commit(ctx context.Context, batch *partition.Batch) {

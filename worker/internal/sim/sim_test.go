@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"flag"
 	"io"
 	"maps"
@@ -17,7 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-dev/millrace/internal/store"
 	"github.com/millrace-dev/millrace/internal/testenv"
+	"github.com/millrace-dev/millrace/worker/internal/partition"
 )
 
 const defaultSeeds = 400
@@ -108,4 +111,32 @@ func TestSettingAClockLeavesItsMonotonicReadingAlone(t *testing.T) {
 	before, after := reading(time.Second, 0), reading(3*time.Second, -time.Hour)
 	require.Equal(t, 2*time.Second, after.Sub(before))
 	require.Equal(t, epoch.Add(3*time.Second-time.Hour).UnixNano(), after.UnixNano())
+}
+
+// stalled is a connection on which every commit times out.
+type stalled struct {
+	partition.Store
+	node *node
+}
+
+func (s stalled) Commit(context.Context, *store.Commit) error {
+	s.node.sleep(15 * time.Second)
+	return context.DeadlineExceeded
+}
+
+func TestPeersAdoptTheSlotsOfAWorkerThatCannotCommit(t *testing.T) {
+	for seed := range uint64(5) {
+		w := newWorld(seed, nil)
+		w.workers, w.settings.Routing.Slots, w.weather, w.ledger.calm = 2, 4, weather{}, false
+		w.db, w.broker.taskCapacity = newDatabase(4, w.clock), roomyTaskStream
+		w.storage = w.db
+		w.seams.connection = func(n *node, s partition.Store) partition.Store {
+			if n.name == "worker1" {
+				return stalled{s, n}
+			}
+			return s
+		}
+		_, err := w.run()
+		require.NoError(t, err)
+	}
 }
