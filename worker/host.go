@@ -38,6 +38,7 @@ func newHost(w *Worker) *host {
 			MaxWait:     w.config.Batch.MaxWait,
 			MaxLag:      w.config.MaxLag,
 			CacheBytes:  w.config.CacheBytes,
+			StreamBytes: w.config.StreamBytes,
 			Events:      w.config.EventRetention > 0,
 			BeginTrace:  tracing.BeginRun,
 			NewFence:    rand.Int64,

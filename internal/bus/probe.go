@@ -18,6 +18,8 @@ const parallelLooks = 8
 type Probe struct {
 	// LastSeq is the stream's newest sequence, read before Heads.
 	LastSeq uint64
+	// Bytes is what the stream holds.
+	Bytes int64
 	// Crowded means that the stream is more than half full.
 	Crowded bool
 	// Heads has the oldest unacknowledged message of each service asked for that has one.
@@ -40,6 +42,7 @@ func (b *Bus) Probe(ctx context.Context, services []string) (Probe, error) {
 	info := stream.CachedInfo()
 	probe := Probe{
 		LastSeq: info.State.LastSeq,
+		Bytes:   int64(info.State.Bytes),
 		Crowded: float64(info.State.Bytes) > float64(info.Config.MaxBytes)/2,
 		Heads:   map[string]Head{},
 	}

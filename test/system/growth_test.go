@@ -61,9 +61,18 @@ func TestFullTaskStreamBlocksNoOtherService(t *testing.T) {
 	e.Serve(rig.ServeAdd)
 	requireOutputs(t, startMany(t, e, rig.Seq3, "run-", 3000), 3)
 
-	e.Serve(func(x *millrace.Executor) {
-		millrace.NewTask[string, int]("absent.measure").Handle(x, func(_ context.Context, s string) (int, error) { return len(s), nil })
-	})
+	serve := func(task string) {
+		e.Serve(func(x *millrace.Executor) {
+			millrace.NewTask[string, int](task).Handle(x, func(_ context.Context, s string) (int, error) { return len(s), nil })
+		})
+	}
+	// This task is larger than any gap that a full stream would have.
+	e.Define("bulkier", `{steps: [{name: a, task: present.measure, input: "${input}"}]}`)
+	serve("present.measure")
+	_, err := millrace.NewWorkflow[string, int]("bulkier").Run(rig.Context(t), e.Client, strings.Repeat("x", 1<<20))
+	require.NoError(t, err)
+
+	serve("absent.measure")
 	for _, run := range runs {
 		output, err := run.Wait(rig.Context(t))
 		require.NoError(t, err)

@@ -91,15 +91,16 @@ func (d *decision) sealOutbox() {
 	}
 	for name, tasks := range d.tasks.all() {
 		service := d.outbox.service(name)
-		if service.held {
-			continue
-		}
 		for chunk := range pack(tasks, service.pack, d.packBytes()) {
+			if d.hasNoRoom(service) {
+				break
+			}
 			data := wire.Marshal(&wire.Tasks{Format: wire.Format, Tasks: chunk})
 			if len(data) > d.env.MaxMessageBytes {
 				d.failOversized(chunk[0], len(data))
 				continue
 			}
+			d.outbox.notePublished(service, len(data))
 			d.batch.tasks = append(d.batch.tasks, message{name, data})
 		}
 	}

@@ -45,7 +45,7 @@ func newFixture(t *testing.T, url string, adjust func(*Config)) *fixture {
 	t.Cleanup(db.Close)
 	config := Config{
 		Worker: "first", Routing: wire.Routing{Slots: 8}, NewFence: rand.Int64,
-		MaxMessages: 1000, MaxBytes: 4 << 20, MaxLag: 10 * time.Second, CacheBytes: 16 << 20,
+		MaxMessages: 1000, MaxBytes: 4 << 20, MaxLag: 10 * time.Second, CacheBytes: 16 << 20, StreamBytes: 1 << 30,
 	}
 	if adjust != nil {
 		adjust(&config)

@@ -48,6 +48,8 @@ type Config struct {
 	MaxMessages, MaxBytes int
 	MaxWait, MaxLag       time.Duration
 	CacheBytes            int
+	// StreamBytes bounds the task stream.
+	StreamBytes int64
 	// Events puts the starts and status changes of runs in the outbox.
 	Events bool
 	// BeginTrace, if set, turns the trace of a start into that of its run.

@@ -73,7 +73,7 @@ func (p *Partition) Poll(ctx context.Context, now time.Time) error {
 	}
 	sweep := p.outboxDue()
 	if sweep {
-		poll.Outbox = p.outbox.due()
+		poll.Outbox = p.outbox.due(p.hasNoRoom)
 	}
 	polled, err := p.store.Poll(ctx, poll)
 	if err != nil {
@@ -123,6 +123,7 @@ func (p *Partition) tidy(ctx context.Context, now time.Time) error {
 			return err
 		}
 		p.outbox.observe(now, clocks, probe)
+		p.measureRoom(probe)
 	}
 	return nil
 }

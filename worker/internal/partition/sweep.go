@@ -15,8 +15,6 @@ const (
 	publishDelay = 2 * time.Second
 	// maxMarks bounds the marks. Fewer marks only make the sweep later.
 	maxMarks = 128
-	// backlogAge is the wait from which a service counts as not keeping up.
-	backlogAge = 5 * time.Second
 )
 
 // outbox finds lost tasks. An executor acknowledges a message only once each task in it is leased
@@ -28,6 +26,8 @@ type outbox struct {
 	// marks are in order of time. The first placed of them have a seq.
 	marks  []mark
 	placed int
+	// probedBytes is what the task stream held at the last probe, and publishedBytes what the partition has added since.
+	probedBytes, publishedBytes int64
 }
 
 // A mark says that the tasks of the rows up to these slot clocks are, if in the stream at all, at or before seq.
@@ -40,8 +40,10 @@ type mark struct {
 type service struct {
 	// pack is how many tasks go into one message.
 	pack int
-	// held leaves new tasks in the outbox, so that the task stream has room for other services.
-	held bool
+	// backlogged is set while its queue is old and the stream is crowded.
+	backlogged bool
+	// queuedBytes is about the most that its queue holds of the partition's tasks.
+	queuedBytes int64
 	// spans has, for each slot, the outbox ids that may still have rows.
 	spans map[int]*span
 	// passed has the clocks of the newest mark that the queue has moved past.
@@ -118,7 +120,6 @@ func (o *outbox) observe(now time.Time, clocks map[int]int64, probe bus.Probe) {
 	}
 	for name, s := range o.services {
 		head, queued := probe.Heads[name]
-		s.held = probe.Crowded && head.Age > backlogAge
 		for _, m := range o.marks[:o.placed] {
 			if !queued || m.seq < head.Seq {
 				s.passed = m.clocks
@@ -146,13 +147,13 @@ func (o *outbox) thin() {
 	o.marks, o.placed = slices.Delete(o.marks, closest, closest+1), o.placed-1
 }
 
-// due lists the ranges of rows that their queues have moved past.
-func (o *outbox) due() (ranges []store.OutboxRange) {
+// due lists the ranges of rows that their queues have moved past, but for the services that must wait.
+func (o *outbox) due(waits func(*service) bool) (ranges []store.OutboxRange) {
 	for _, name := range o.unswept() {
 		s := o.services[name]
 		for _, slot := range slices.Sorted(maps.Keys(s.spans)) {
 			span := s.spans[slot]
-			if through := min(span.written, s.passed[slot]); span.swept < through && !s.held {
+			if through := min(span.written, s.passed[slot]); span.swept < through && !waits(s) {
 				ranges = append(ranges, store.OutboxRange{OutboxKey: store.OutboxKey{Service: name, Slot: slot, ID: span.swept}, Through: through})
 			}
 		}

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -67,6 +68,23 @@ func TestBackloggedServiceIsHeldWhileTheStreamIsCrowded(t *testing.T) {
 		ids = append(ids, task.RunId)
 	}
 	require.Contains(t, ids, "held")
+}
+
+func TestABurstTakesOnlyHalfOfTheTaskStream(t *testing.T) {
+	f := newFixture(t, testenv.Postgres(t), func(c *Config) { c.StreamBytes = 1 << 20 })
+	f.define("other", `{steps: [{name: a, task: other.a, input: "${input}"}]}`)
+	var burst []*wire.Command
+	for i := range 30 {
+		burst = append(burst, f.start("two", fmt.Sprint("run-", i), text(64<<10)))
+	}
+	tasks, _ := f.do(burst...)
+	require.Len(t, tasks, 8)
+	tasks, _ = f.do(f.start("other", "other", text(256<<10)))
+	require.Len(t, tasks, 1)
+	f.do(results(tasks)...)
+
+	f.pass(4 * time.Second)
+	require.Len(t, f.tasks, 8, "so does the sweep, once NATS has lost them all")
 }
 
 func TestSlowProbesLeaveTheLoopMostOfItsTime(t *testing.T) {

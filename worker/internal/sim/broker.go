@@ -154,6 +154,9 @@ func (b *broker) probe(services []string) (bus.Probe, error) {
 		return bus.Probe{}, errNoStreams
 	}
 	probe := bus.Probe{LastSeq: b.lastTask, Crowded: len(b.tasks) > b.taskCapacity/2, Heads: map[string]bus.Head{}}
+	for _, m := range b.tasks {
+		probe.Bytes += int64(len(m.data))
+	}
 	for _, service := range services {
 		if i := slices.IndexFunc(b.tasks, func(m queued) bool { return m.service == service }); i >= 0 {
 			probe.Heads[service] = bus.Head{Seq: b.tasks[i].seq, Age: b.now().Sub(b.tasks[i].at)}

@@ -101,6 +101,8 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		lastStory: pick(w, 3*time.Second, 10*time.Second, 20*time.Second),
 	}
 	w.weather, w.duration = w.pickWeather(), w.lastStory
+	// The broker counts messages, of which few have over 256 bytes.
+	w.settings.StreamBytes = 256 * int64(w.weather.taskCapacity)
 	if w.weather.blackout {
 		w.duration = 20 * time.Minute
 	}
