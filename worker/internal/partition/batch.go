@@ -25,6 +25,8 @@ type Batch struct {
 	nudges  []int
 	runs    []*run
 	lastRun string
+	// rereads counts the inputs of its first message that earlier batches took. If it fails, they come again.
+	rereads int
 	// aside has the ids of the runs that it set aside.
 	aside []string
 }

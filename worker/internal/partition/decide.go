@@ -69,6 +69,9 @@ func (p *Partition) Decide(ctx context.Context, now time.Time) (*Batch, error) {
 		catalog:   catalog{latest: map[string]latest{}},
 	}
 	d.env = engine.Env{Now: now.UnixMicro(), Catalog: &d.catalog, MaxMessageBytes: p.bus.MaxMessageBytes()}
+	if stream := inputs[fromStream]; len(stream) > 0 {
+		d.batch.rereads = stream[0].parcel.taken
+	}
 	if err := d.screen(ctx, inputs[fromStream]); err != nil {
 		return nil, err
 	}
@@ -116,6 +119,7 @@ func (d *decision) hasRead(command *wire.Command) bool {
 // advance records that one more of a parcel's inputs is in this batch.
 func (d *decision) advance(from *parcel) {
 	d.touched[from.slot] = true
+	from.taken++
 	from.inbox.Applied++
 	if from.left--; from.left > 0 {
 		return

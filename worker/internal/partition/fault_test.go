@@ -87,6 +87,23 @@ func TestRejectedStartsAreRefusedHoweverOftenTheyCome(t *testing.T) {
 	require.Contains(t, answers[len(answers)-2].Refusal.GetMessage(), "division by zero")
 }
 
+func TestARejectedCommandIsFoundDeepInItsMessage(t *testing.T) {
+	url := testenv.Postgres(t)
+	f := newFixture(t, url, func(c *Config) { c.Routing.Slots, c.MaxMessages = 1, 2 })
+	f.exec(url, `ALTER TABLE runs ADD CHECK (1 / (id <> 'run-8')::int = 1)`)
+	starts := f.starts("run-", 10)
+	f.send(starts...)
+	for batches := 0; f.Ready(f.now); batches++ {
+		require.Less(t, batches, 50)
+		if f.commit(f.decide()) != nil {
+			f.Reset()
+			f.claim(f.config.Worker)
+			f.send(starts...)
+		}
+	}
+	require.Len(t, f.tasks, 9)
+}
+
 func TestOutageDoesNotExpireLeases(t *testing.T) {
 	for name, resume := range map[string]func(*fixture) *fixture{
 		"a new owner":        (*fixture).successor,

@@ -32,8 +32,8 @@ type input struct {
 type parcel struct {
 	source source
 	slot   int
-	// left counts the inputs that no batch has taken.
-	left int
+	// taken counts the inputs that batches have taken, and left the rest.
+	taken, left int
 
 	reply string
 	// refusals are told with the last input. Until then the message may be read again, and its commands taken.

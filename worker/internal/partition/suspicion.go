@@ -45,7 +45,8 @@ func (s *suspicion) note(now time.Time, batch *Batch, err error) {
 		s.singles = 0
 		s.convict(now, batch.lastRun, culprit{cause: err})
 	default:
-		s.singles = 2 * batch.Commands
+		// The other sources take their turns between the inputs that come again.
+		s.singles = 2*batch.Commands + int(sources)*batch.rereads
 	}
 }
 
