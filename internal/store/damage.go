@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -23,9 +24,10 @@ func isDamage(err error) bool {
 
 // loadAround reads the runs in halves, until each that is damaged is alone.
 func (s *Store) loadAround(ctx context.Context, wanted Wanted) (*Loaded, error) {
-	rest := wanted
-	rest.Runs = nil
-	loaded, err := s.load(ctx, rest)
+	loaded, err := s.load(ctx, Wanted{Pages: wanted.Pages})
+	if err == nil {
+		loaded.Latest, err = s.loadEachLatest(ctx, wanted)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +39,11 @@ func (s *Store) loadAround(ctx context.Context, wanted Wanted) (*Loaded, error) 
 			continue
 		}
 		if isDamage(err) {
-			part, err = s.loadDamaged(ctx, ids[0], err)
+			part, err = s.loadRow(ctx, runColumns, ids[0], err)
+		}
+		// The fault is the one column that can be large enough to be stored apart from its row.
+		if isDamage(err) {
+			part, err = s.loadRow(ctx, strings.Replace(runColumns, "r.fault", "NULL::bytea", 1), ids[0], err)
 		}
 		if err != nil {
 			return nil, err
@@ -47,9 +53,32 @@ func (s *Store) loadAround(ctx context.Context, wanted Wanted) (*Loaded, error) 
 	return loaded, nil
 }
 
-func (s *Store) loadDamaged(ctx context.Context, id string, damage error) (*Loaded, error) {
+func (s *Store) loadEachLatest(ctx context.Context, wanted Wanted) (latest []Definition, _ error) {
+	for _, name := range wanted.Workflows {
+		switch part, err := s.load(ctx, Wanted{Workflows: []string{name}}); {
+		case isDamage(err):
+			latest = append(latest, Definition{Name: name, Damage: err})
+		case err != nil:
+			return nil, err
+		default:
+			latest = append(latest, part.Latest...)
+		}
+	}
+	for _, id := range wanted.WorkflowsOf {
+		// A retry that finds no latest version is refused.
+		if part, err := s.load(ctx, Wanted{WorkflowsOf: []string{id}}); err == nil {
+			latest = append(latest, part.Latest...)
+		} else if !isDamage(err) {
+			return nil, err
+		}
+	}
+	return latest, nil
+}
+
+// loadRow reads a damaged run without its state.
+func (s *Store) loadRow(ctx context.Context, columns, id string, damage error) (*Loaded, error) {
 	loaded, run, batch := &Loaded{}, LoadedRun{Damage: damage}, newBatch()
-	batch.Queue(s.sql(`SELECT `+runColumns+` FROM {{schema}}.runs r WHERE id = $1`), id).Query(forRows(run.fields(), func() error {
+	batch.Queue(s.sql(`SELECT `+columns+` FROM {{schema}}.runs r WHERE id = $1`), id).Query(forRows(run.fields(), func() error {
 		loaded.Runs = append(loaded.Runs, run)
 		return nil
 	}))

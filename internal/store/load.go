@@ -28,6 +28,8 @@ type Definition struct {
 	Name    string
 	Version uint32
 	Source  []byte
+	// Damage is why only the name is here, if PostgreSQL cannot read the source.
+	Damage error `db:"-"`
 }
 
 // Loaded is what one read found.

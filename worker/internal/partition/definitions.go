@@ -25,6 +25,9 @@ func newDefinitions() definitions {
 
 func (d definitions) compile(stored store.Definition) (workflow *definition.Workflow, err error) {
 	defer catch(&err)
+	if stored.Damage != nil {
+		return nil, fmt.Errorf("the workflow %s is unreadable: %w", stored.Name, stored.Damage)
+	}
 	source := string(stored.Source)
 	if workflow, ok := d.compiled.Get(source); ok {
 		return workflow, nil

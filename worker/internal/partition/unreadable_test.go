@@ -88,3 +88,27 @@ func TestAHistoryThatPostgresCannotReadSetsOnlyItsRunAside(t *testing.T) {
 	f.do(control("large", wire.Control_TERMINATE))
 	require.Equal(t, wire.Status_TERMINATED, f.stored("large").Status)
 }
+
+func TestADefinitionThatPostgresCannotReadRefusesOnlyItsStarts(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	f := newFixture(t, url, func(c *Config) { c.Routing.Slots = 1 })
+	f.define("large", `{steps: [{name: a, value: `+noise(20<<10)+`}]}`)
+	f.exec(url, damageLargeValues("workflow_versions"))
+	tasks, answers := f.do(f.start("two", "sound", "0"), f.start("large", "damaged", "0"))
+	require.Len(t, tasks, 1)
+	require.Contains(t, answers[1].Refusal.GetMessage(), "XX001")
+}
+
+func TestHeldCommandsThatPostgresCannotReadStopNoOtherRun(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	f := newFixture(t, url, nil)
+	tasks, _ := f.do(f.start("two", "run", `"`+noise(20<<10)+`"`))
+	f = f.withRunAside(url)
+	f.do(results(tasks)...)
+	f.exec(url, damageLargeValues("runs"))
+	tasks, _ = f.do(await("run"), f.start("two", "other", "0"))
+	require.Len(t, tasks, 1)
+	require.Contains(t, string(f.stored("run").Fault), "XX001")
+}
