@@ -19,12 +19,12 @@ func decode[Document any](data []byte, options ...json.Options) (document Docume
 	if len(data) == 0 {
 		return document, nil
 	}
-	if len(data) > 2*maxItems {
-		options = append(options, boundedItems)
-	}
-	if len(data) > wire.MaxPayloadBytes {
-		// Finding duplicates takes many times an object's size. The check of each value does so, once it is known to be small enough.
+	if len(options) == 0 && len(data) > wire.MaxPayloadBytes && hasOversizedValue[Document](data) {
+		// Finding duplicates takes many times an object's size, and such a value is refused in any case.
 		options = append(options, jsontext.AllowDuplicateNames(true))
+	}
+	if len(data) > 2*maxItems {
+		options = append(options, json.WithUnmarshalers(boundedItems))
 	}
 	err = json.Unmarshal(data, &document, append(options, json.RejectUnknownMembers(true))...)
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
@@ -48,7 +48,7 @@ func decode[Document any](data []byte, options ...json.Options) (document Docume
 
 // boundedItems ends decoding at the first item too many of any list or map, as an item takes far more
 // memory than text. A user's value stays text, so what it holds does not count.
-var boundedItems = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ any) error {
+var boundedItems = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ any) error {
 	kind, items := decoder.StackIndex(decoder.StackDepth())
 	if kind == jsontext.KindBeginObject {
 		items /= 2 // Names count as well.
@@ -57,7 +57,18 @@ var boundedItems = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *js
 		return errors.ErrUnsupported // Decode it as usual.
 	}
 	return problem(view.CodeTooLarge, "the field %q is over the limit of %d items", fieldName(decoder.StackPointer().Parent()), maxItems)
-}))
+})
+
+func hasOversizedValue[Document any](data []byte) (found bool) {
+	measure := json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *jsontext.Value) error {
+		value, err := decoder.ReadValue()
+		found = found || len(value) > wire.MaxPayloadBytes
+		return err
+	})
+	// The decoding that follows meets any error again.
+	_ = json.Unmarshal(data, new(Document), jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(json.JoinUnmarshalers(boundedItems, measure)))
+	return found
+}
 
 func fieldName(pointer jsontext.Pointer) string {
 	return strings.ReplaceAll(strings.TrimPrefix(string(pointer), "/"), "/", ".")

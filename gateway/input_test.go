@@ -151,6 +151,15 @@ func TestDecodingStopsAtTheLimitOfItems(t *testing.T) {
 	e.start("echo", "a value has no such limit", `[`+zeros+`{`+members.String()+`"":0}]`)
 }
 
+func TestALargeBodyIsAsStrictAsASmallOne(t *testing.T) {
+	e := newEngine(t)
+	text := `"` + strings.Repeat("x", 3<<20) + `"`
+	for _, members := range []string{`"input": {"a": 1, "a": ` + text + `}`, `"id": "a", "id": "b", "input": ` + text} {
+		body := `{"workflow": "echo", "signal": {"name": "go", "value": ` + text + `}, ` + members + `}`
+		requireRefused(t, e.curl("POST", "/v1/runs", body), 400, "duplicate")
+	}
+}
+
 func TestAWrongURLIsNamed(t *testing.T) {
 	t.Parallel()
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) }))
