@@ -25,6 +25,7 @@ const (
 
 var (
 	passwordSetting = regexp.MustCompile(`(?i)password\s*=`)
+	loginSettings   = regexp.MustCompile(`[?&](user|password)=[^&]*`)
 	settingName     = regexp.MustCompile(`^[\w.]+$`)
 	// These find the name of the setting after a password whose end is in doubt.
 	afterQueryPassword   = regexp.MustCompile(`password=[^&]*& *([^= ]*)`)
@@ -52,6 +53,9 @@ func parseAddress(text string) (*pgxpool.Config, error) {
 
 // hasStrayAt looks at a URL after its scheme. As in libpq, the login ends at the first @, unless a / comes before.
 func hasStrayAt(url string) bool {
+	if address, query, _ := strings.Cut(url, "?"); strings.Contains(address, "/") {
+		url = address + loginSettings.ReplaceAllString("?"+query, "")
+	}
 	login, rest, found := strings.Cut(url, "@")
 	_, query, _ := strings.Cut(login, "?")
 	return found && (strings.Contains(login, "/") || strings.Contains(rest, "@") || passwordSetting.MatchString(query))

@@ -62,6 +62,7 @@ func TestSoundConnectionStringsKeepTheirPasswords(t *testing.T) {
 	for text, password := range map[string]string{
 		"postgres://me%40corp:a%40%2F%25%20b@localhost/app?search_path=x":  "a@/% b",
 		"postgres://app:a?b#c:d=e&f,g@localhost:1,[::1]:2/app":             "a?b#c:d=e&f,g",
+		"postgres://localhost/app?user=me@corp&password=a@b":               "a@b",
 		"postgres:///app?host=/tmp&password=a/b&application_name=x":        "a/b",
 		"postgres://localhost/app?password=a&pool_max_conns=9&my.option=1": "a",
 		`host=localhost user=me@corp password=a@/?#%&b=c dbname=app`:       "a@/?#%&b=c",
