@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/millrace-dev/millrace/internal/store"
@@ -16,7 +17,7 @@ const (
 	// A run's history may be one row or gigabytes, so a page of runs is sized by the time that the last took.
 	maxPage  = 500
 	pageTime = 250 * time.Millisecond
-	// loneRunTimeout bounds a page that cannot be made smaller.
+	// loneRunTimeout bounds the second try of a page that cannot be made smaller.
 	loneRunTimeout = 10 * time.Minute
 )
 
@@ -71,11 +72,7 @@ func (w *Worker) expire(ctx context.Context) error {
 
 // inPages repeats a step while there is more. It rests as long as each took, to leave the database to the loop.
 func inPages(ctx context.Context, page func(ctx context.Context, size int) (more bool, err error)) error {
-	for size := 1; ; {
-		timeout := ioTimeout
-		if size == 1 {
-			timeout = loneRunTimeout
-		}
+	for size, timeout := 1, ioTimeout; ; {
 		start := time.Now()
 		step, cancel := context.WithTimeout(ctx, timeout)
 		more, err := page(step, size)
@@ -84,10 +81,12 @@ func inPages(ctx context.Context, page func(ctx context.Context, size int) (more
 		switch {
 		case err != nil && size > 1:
 			size = 1
+		case errors.Is(err, context.DeadlineExceeded) && timeout < loneRunTimeout:
+			timeout = loneRunTimeout
 		case err != nil || !more:
 			return err
 		default:
-			size = min(max(int(time.Duration(size)*pageTime/max(took, 1)), 1), 4*size, maxPage)
+			size, timeout = min(max(int(time.Duration(size)*pageTime/max(took, 1)), 1), 4*size, maxPage), ioTimeout
 		}
 		if !sleep(ctx, took) {
 			return nil
