@@ -123,7 +123,7 @@ func (p *Partition) tidy(ctx context.Context, now time.Time) error {
 			return err
 		}
 		p.outbox.observe(now, clocks, probe)
-		p.measureRoom(probe)
+		p.measureRoom(now, probe)
 	}
 	return nil
 }

@@ -27,17 +27,24 @@ func (p *Partition) hasNoRoom(s *service) bool {
 }
 
 func (o *outbox) notePublished(s *service, bytes int) {
-	s.queuedBytes, o.publishedBytes = s.queuedBytes+int64(bytes), o.publishedBytes+int64(bytes)
+	s.queuedBytes += int64(bytes)
+	s.recentBytes += int64(bytes)
+	o.publishedBytes += int64(bytes)
 }
 
 // measureRoom corrects by a probe what publishing has added up.
-func (p *Partition) measureRoom(probe bus.Probe) {
+func (p *Partition) measureRoom(now time.Time, probe bus.Probe) {
 	p.outbox.probedBytes, p.outbox.publishedBytes = probe.Bytes, 0
 	for name, s := range p.outbox.services {
 		head, queued := probe.Heads[name]
 		s.backlogged = probe.Crowded && head.Age > backlogAge
-		if s.queuedBytes = min(s.queuedBytes, p.share(probe.Bytes)); !queued {
-			s.queuedBytes = 0
+		if !queued {
+			s.recentBytes = 0
 		}
+		if !queued || head.Age < now.Sub(s.recentSince) {
+			// The queue has moved past all that was published earlier.
+			s.queuedBytes, s.recentBytes, s.recentSince = s.recentBytes, 0, now
+		}
+		s.queuedBytes = min(s.queuedBytes, p.share(probe.Bytes))
 	}
 }

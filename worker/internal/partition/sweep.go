@@ -44,6 +44,9 @@ type service struct {
 	backlogged bool
 	// queuedBytes is about the most that its queue holds of the partition's tasks.
 	queuedBytes int64
+	// recentBytes is what was published for it from recentSince on.
+	recentBytes int64
+	recentSince time.Time
 	// spans has, for each slot, the outbox ids that may still have rows.
 	spans map[int]*span
 	// passed has the clocks of the newest mark that the queue has moved past.

@@ -87,6 +87,16 @@ func TestABurstTakesOnlyHalfOfTheTaskStream(t *testing.T) {
 	require.Len(t, f.tasks, 8, "so does the sweep, once NATS has lost them all")
 }
 
+func TestAServiceThatKeepsUpIsNotHeldForAnothersBacklog(t *testing.T) {
+	f := newFixture(t, testenv.Postgres(t), func(c *Config) { c.StreamBytes = 1 << 20 })
+	for i := range uint64(20) {
+		tasks, _ := f.do(f.start("two", fmt.Sprint("run-", i), text(64<<10)))
+		require.Len(t, tasks, 1, "in round %d", i)
+		f.probe = bus.Probe{LastSeq: 1, Bytes: 700 << 10, Crowded: true, Heads: map[string]bus.Head{"s": {Seq: 1, Age: time.Millisecond}}}
+		f.pass(pollInterval)
+	}
+}
+
 func TestSlowProbesLeaveTheLoopMostOfItsTime(t *testing.T) {
 	for took, want := range map[time.Duration]int{time.Millisecond: 60, time.Second: 10} {
 		f := newFixture(t, testenv.Postgres(t), nil)
