@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/millrace-dev/millrace/internal/wire"
@@ -21,6 +22,18 @@ func Will(m Machine) (commands []*wire.Command) {
 		commands = append(commands, free(r.Claim.Key, r.uid))
 	}
 	return commands
+}
+
+// QueuedTasks returns the attempts that wait for an executor.
+func QueuedTasks(m Machine) (tasks []*wire.Task) {
+	if r, ok := m.(*run); ok {
+		for _, n := range slices.SortedFunc(maps.Values(r.nodes), byNumber) {
+			if task := r.Queued(n.Id, n.Attempt); task != nil {
+				tasks = append(tasks, task)
+			}
+		}
+	}
+	return tasks
 }
 
 // Reprieve renews, until a later time, the leases that have run out by env.Now on attempts that began

@@ -17,7 +17,8 @@ const (
 	indexCorrupted = "XX002"
 )
 
-func isDamage(err error) bool {
+// IsDamage reports whether PostgreSQL could not read what it had stored.
+func IsDamage(err error) bool {
 	code := sqlState(err)
 	return code == dataCorrupted || code == indexCorrupted
 }
@@ -34,16 +35,16 @@ func (s *Store) loadAround(ctx context.Context, wanted Wanted) (*Loaded, error) 
 	for parts := [][]string{wanted.Runs}; len(parts) > 0; parts = parts[1:] {
 		ids := parts[0]
 		part, err := s.load(ctx, Wanted{Runs: ids, Deadly: wanted.Deadly, Resumed: wanted.Resumed})
-		if isDamage(err) && len(ids) > 1 {
+		if IsDamage(err) && len(ids) > 1 {
 			parts = append(parts, ids[:len(ids)/2], ids[len(ids)/2:])
 			continue
 		}
-		if isDamage(err) {
-			part, err = s.loadRow(ctx, runColumns, ids[0], err)
+		if IsDamage(err) {
+			part, err = s.loadRow(ctx, ids[0], LoadedRun{Damage: err})
 		}
 		// The fault is the one column that can be large enough to be stored apart from its row.
-		if isDamage(err) {
-			part, err = s.loadRow(ctx, strings.Replace(runColumns, "r.fault", "NULL::bytea", 1), ids[0], err)
+		if IsDamage(err) {
+			part, err = s.loadRow(ctx, ids[0], LoadedRun{Damage: err, FaultDamaged: true})
 		}
 		if err != nil {
 			return nil, err
@@ -56,7 +57,7 @@ func (s *Store) loadAround(ctx context.Context, wanted Wanted) (*Loaded, error) 
 func (s *Store) loadEachLatest(ctx context.Context, wanted Wanted) (latest []Definition, _ error) {
 	for _, name := range wanted.Workflows {
 		switch part, err := s.load(ctx, Wanted{Workflows: []string{name}}); {
-		case isDamage(err):
+		case IsDamage(err):
 			latest = append(latest, Definition{Name: name, Damage: err})
 		case err != nil:
 			return nil, err
@@ -68,7 +69,7 @@ func (s *Store) loadEachLatest(ctx context.Context, wanted Wanted) (latest []Def
 		// A retry that finds no latest version is refused.
 		if part, err := s.load(ctx, Wanted{WorkflowsOf: []string{id}}); err == nil {
 			latest = append(latest, part.Latest...)
-		} else if !isDamage(err) {
+		} else if !IsDamage(err) {
 			return nil, err
 		}
 	}
@@ -76,8 +77,11 @@ func (s *Store) loadEachLatest(ctx context.Context, wanted Wanted) (latest []Def
 }
 
 // loadRow reads a damaged run without its state.
-func (s *Store) loadRow(ctx context.Context, columns, id string, damage error) (*Loaded, error) {
-	loaded, run, batch := &Loaded{}, LoadedRun{Damage: damage}, newBatch()
+func (s *Store) loadRow(ctx context.Context, id string, run LoadedRun) (*Loaded, error) {
+	loaded, columns, batch := &Loaded{}, runColumns, newBatch()
+	if run.FaultDamaged {
+		columns = strings.Replace(columns, "r.fault", "NULL::bytea", 1)
+	}
 	batch.Queue(s.sql(`SELECT `+columns+` FROM {{schema}}.runs r WHERE id = $1`), id).Query(forRows(run.fields(), func() error {
 		loaded.Runs = append(loaded.Runs, run)
 		return nil
@@ -100,7 +104,7 @@ func (s *Store) pollAround(ctx context.Context, poll Poll) (*Polled, error) {
 		}
 		batch := newBatch()
 		batch.Queue(s.sql(query), key...).QueryRow(func(row pgx.Row) error { return row.Scan(into) })
-		if err = s.send(ctx, batch); isDamage(err) {
+		if err = s.send(ctx, batch); IsDamage(err) {
 			err = nil
 		}
 	}

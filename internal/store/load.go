@@ -18,6 +18,8 @@ type LoadedRun struct {
 	Withheld bool
 	// Damage is why only the row is here, if PostgreSQL cannot read the rest.
 	Damage error
+	// FaultDamaged means that the row is here without the fault that it has.
+	FaultDamaged bool
 	// Snapshot has no data if the run has none. History holds the rows after it.
 	Snapshot Blob
 	History  []Blob
@@ -94,7 +96,7 @@ func (w Wanted) Empty() bool {
 // Load is a batch's one read. Ids that have no run are left out.
 func (s *Store) Load(ctx context.Context, wanted Wanted) (*Loaded, error) {
 	loaded, err := s.load(ctx, wanted)
-	if isDamage(err) {
+	if IsDamage(err) {
 		return s.loadAround(ctx, wanted)
 	}
 	return loaded, err

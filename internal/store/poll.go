@@ -86,7 +86,7 @@ const pollOutbox = `
 // Poll reads in one round trip. It fails with ErrFenced if a slot is not as its owner knows it.
 func (s *Store) Poll(ctx context.Context, poll Poll) (*Polled, error) {
 	polled, err := s.poll(ctx, poll, true)
-	if isDamage(err) {
+	if IsDamage(err) {
 		return s.pollAround(ctx, poll)
 	}
 	return polled, err

@@ -77,10 +77,12 @@ func (x *Dispatches) GetAttempts() []*Token {
 
 // A Fault is why a run was set aside, with the commands that wait for it to be resumed.
 type Fault struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Held          []*Command             `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Held   []*Command             `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty"`
+	// An earlier record could not be read, and what that held is lost.
+	Incomplete    bool `protobuf:"varint,4,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +138,13 @@ func (x *Fault) GetHeld() []*Command {
 	return nil
 }
 
+func (x *Fault) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
+}
+
 var File_internal_wire_stored_proto protoreflect.FileDescriptor
 
 const file_internal_wire_stored_proto_rawDesc = "" +
@@ -144,11 +153,14 @@ const file_internal_wire_stored_proto_rawDesc = "" +
 	"\n" +
 	"Dispatches\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x120\n" +
-	"\battempts\x18\x02 \x03(\v2\x14.millrace.wire.TokenR\battempts\"c\n" +
+	"\battempts\x18\x02 \x03(\v2\x14.millrace.wire.TokenR\battempts\"\x83\x01\n" +
 	"\x05Fault\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
-	"\x04held\x18\x03 \x03(\v2\x16.millrace.wire.CommandR\x04heldB0Z.github.com/millrace-dev/millrace/internal/wireb\x06proto3"
+	"\x04held\x18\x03 \x03(\v2\x16.millrace.wire.CommandR\x04held\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x04 \x01(\bR\n" +
+	"incompleteB0Z.github.com/millrace-dev/millrace/internal/wireb\x06proto3"
 
 var (
 	file_internal_wire_stored_proto_rawDescOnce sync.Once

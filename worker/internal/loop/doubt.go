@@ -30,7 +30,7 @@ type doubt struct {
 func (d *doubt) failed(now time.Time, err error) {
 	d.failedAt, d.resumedAt = now, time.Time{}
 	// These are the database's answers, which any worker would get.
-	if !errors.Is(err, store.ErrFenced) && !errors.Is(err, store.ErrRejected) {
+	if !errors.Is(err, store.ErrFenced) && !errors.Is(err, store.ErrRejected) && !store.IsDamage(err) {
 		d.failures, d.err = d.failures+1, err
 	}
 }

@@ -70,13 +70,18 @@ func (d *decision) planRetry(r *run, delay time.Duration) {
 }
 
 // recallFault decodes the fault in a run's row.
-func (d *decision) recallFault(r *run) {
-	if r.row.Fault == nil {
+func (d *decision) recallFault(r *run, loaded *store.LoadedRun) {
+	if r.row.Fault == nil && !loaded.FaultDamaged {
 		return
 	}
 	r.fault = &wire.Fault{}
-	if err := wire.Unmarshal(r.row.Fault, r.fault); err != nil {
-		r.fault.Reason = fmt.Sprintf("the record of its fault is unreadable: %v", err)
+	err := loaded.Damage
+	if !loaded.FaultDamaged {
+		err = wire.Unmarshal(r.row.Fault, r.fault)
+	}
+	if err != nil {
+		reason := fmt.Sprintf("the record of its fault is unreadable, so signals and children's ends that it held are lost: %v", err)
+		r.fault, r.rowChanged = &wire.Fault{Format: wire.Format, Reason: strings.ToValidUTF8(reason, "?"), Incomplete: true}, true
 	}
 }
 

@@ -91,7 +91,7 @@ func (d *decision) admit(loaded *store.LoadedRun, pinned latest) {
 	}
 	d.cache.runs.Add(loaded.ID, r)
 	d.use(r)
-	d.recallFault(r)
+	d.recallFault(r, loaded)
 	err := cmp.Or(loaded.Damage, pinned.err)
 	if loaded.Withheld {
 		err = errDeadly

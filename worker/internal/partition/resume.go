@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/millrace-dev/millrace/engine"
 	"github.com/millrace-dev/millrace/internal/wire"
 )
 
@@ -12,7 +13,7 @@ const AsideReason = "the run was set aside"
 
 // bringBack ends the time that a run is set aside, and gives it the command that does so and those that it holds.
 func (d *decision) bringBack(r *run, command *wire.Command, answer *wire.Answer) {
-	held := r.fault.Held
+	held, incomplete := r.fault.Held, r.fault.Incomplete
 	r.fault, r.row.Deadly, r.rowChanged = nil, false, true
 	r.refresh(r.machine.Summary())
 	resumes := command.GetControl().GetAction() == wire.Control_RESUME
@@ -27,6 +28,16 @@ func (d *decision) bringBack(r *run, command *wire.Command, answer *wire.Answer)
 		d.deliver(r, command, answer)
 	}
 	d.deliverHeld(r, held)
+	if incomplete && r.fault == nil {
+		d.queueAllAgain(r)
+	}
+}
+
+// queueAllAgain dispatches the attempts whose results or releases a run may have held and lost.
+func (d *decision) queueAllAgain(r *run) {
+	for _, task := range engine.QueuedTasks(r.machine) {
+		d.queueAgain(r, &wire.Release{Task: task.Id, Attempt: task.Attempt})
+	}
 }
 
 // catchUp gives a run what it holds, before any deadline that has passed meanwhile can void that.
@@ -36,11 +47,15 @@ func (d *decision) catchUp(r *run, held []*wire.Command) {
 		return
 	}
 	news := []*wire.Command{{RunId: r.row.ID, Kind: &wire.Command_Control{Control: &wire.Control{Action: wire.Control_PAUSE, Reason: AsideReason}}}}
-	var custody []*wire.Command
+	var custody, controls []*wire.Command
 	for _, command := range held {
-		if command.GetLease() != nil || command.GetRelease() != nil {
+		switch {
+		case command.GetLease() != nil, command.GetRelease() != nil:
 			custody = append(custody, command)
-		} else {
+		case command.GetControl() != nil:
+			// It may end the pause, and with that the run goes on.
+			controls = append(controls, command)
+		default:
 			news = append(news, command)
 		}
 	}
@@ -48,7 +63,7 @@ func (d *decision) catchUp(r *run, held []*wire.Command) {
 	d.env.Now = 0
 	d.deliverHeld(r, news)
 	d.env.Now = d.now.UnixMicro()
-	d.deliverHeld(r, custody)
+	d.deliverHeld(r, append(custody, controls...))
 }
 
 func (d *decision) deliverHeld(r *run, held []*wire.Command) {

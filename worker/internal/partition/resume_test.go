@@ -73,3 +73,22 @@ func TestWhatCameInTimeBeatsItsTimeoutAtAResume(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeldCancelCountsFromTheResume(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	f := newFixture(t, url, nil)
+	f.define("tidy", `{steps: [{name: a, signal: go}], finally: [{name: b, sleep: 30s}]}`)
+	f.define("parent", `{steps: [{name: a, workflow: tidy, id: run}]}`)
+	f.do(f.start("parent", "parent", "0"))
+	f.quiesce()
+
+	f = f.withRunAside(url)
+	f.do(control("parent", wire.Control_CANCEL))
+	f.pass(time.Minute)
+	f.do(control("run", wire.Control_RESUME))
+	f.pass(20 * time.Second)
+	require.Equal(t, wire.Status_RUNNING, f.stored("run").Status)
+	f.pass(20 * time.Second)
+	require.Equal(t, wire.Status_CANCELLED, f.stored("parent").Status)
+}

@@ -110,5 +110,9 @@ func TestHeldCommandsThatPostgresCannotReadStopNoOtherRun(t *testing.T) {
 	f.exec(url, damageLargeValues("runs"))
 	tasks, _ = f.do(await("run"), f.start("two", "other", "0"))
 	require.Len(t, tasks, 1)
-	require.Contains(t, string(f.stored("run").Fault), "XX001")
+	require.Regexp(t, "that it held are lost.*XX001", string(f.stored("run").Fault))
+
+	f = f.successor()
+	tasks, _ = f.do(control("run", wire.Control_RESUME))
+	require.Len(t, tasks, 1, "the task whose result was lost runs again")
 }
