@@ -8,7 +8,7 @@ IMAGE ?= millrace:dev
 CONTAINER_TOOL ?= docker
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test e2e bench soak chaos build dist image e2e-image generate check-generated lint vulncheck
+.PHONY: help demo test e2e bench soak chaos full-size build dist image e2e-image generate check-generated lint vulncheck
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,6 +43,10 @@ chaos: ## Break real processes and servers for 30 minutes, under more than a mil
 	@hack/ensure-postgres.sh
 	@hack/ensure-pgbouncer.sh
 	go test -count 1 -timeout 0 -v ./test/chaos -chaos.duration 30m -chaos.rate 480
+
+full-size: ## Play the scenarios of growth and outage at their real size and length
+	@hack/ensure-postgres.sh
+	go test -count 1 -timeout 0 -v ./test/system -full-size -run 'Trimming|TimersDue|RetentionLowered|LongOutage|OpenSnapshot'
 
 build: ## Build bin/millrace and bin/millrace-operator
 	go build -o bin/ ./cmd/...
