@@ -71,6 +71,15 @@ func (r *Run) Now() int64 {
 	return r.now
 }
 
+// EstimateNow is Now without ending an early decision, for which it asks this executor's clock. It is
+// not for the code to see, since a replay gives another time.
+func (r *Run) EstimateNow() int64 {
+	if r.early {
+		return max(r.now, time.Now().UnixMicro())
+	}
+	return r.now
+}
+
 // leaveEarly ends an early decision, which can neither know the engine's time nor have an effect.
 // A replay goes on if the record does, so that a new build may read the clock in more places.
 func (r *Run) leaveEarly() {

@@ -96,7 +96,9 @@ func (w *Flow) Sleep(d time.Duration) { w.run.Wait(w.After(d).future) }
 
 // After starts a timer. It counts from when the engine opens it, which may be later than [Flow.Now].
 func (w *Flow) After(d time.Duration) *Future[struct{}] {
-	return open[struct{}](w, "timer", &wire.Action{Kind: wire.Action_TIMER, Delay: new(d.Microseconds())})
+	// A worker of the first release knows only Until.
+	delay := d.Microseconds()
+	return open[struct{}](w, "timer", &wire.Action{Kind: wire.Action_TIMER, Delay: &delay, Until: w.run.EstimateNow() + delay})
 }
 
 // At starts a timer that ends at a time.
