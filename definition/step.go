@@ -210,6 +210,6 @@ func (s scope) retry(p place, retry *Retry) RetryPolicy {
 	if err == nil && longest < first {
 		p.at("maxBackoff").refuse("is shorter than backoff")
 	}
-	policy.MaxBackoff = s.duration(p.at("maxBackoff"), retry.MaxBackoff)
+	policy.MaxBackoff, policy.ConstantBackoff = s.duration(p.at("maxBackoff"), retry.MaxBackoff), first
 	return policy
 }

@@ -1,6 +1,10 @@
 package definition
 
-import "github.com/millrace-dev/millrace/internal/expr"
+import (
+	"time"
+
+	"github.com/millrace-dev/millrace/internal/expr"
+)
 
 // Workflow is a compiled Spec. It never changes, so goroutines may share it.
 // A template that the spec left out is nil, and a nil template evaluates to null.
@@ -120,4 +124,6 @@ type RetryPolicy struct {
 	MaxAttempts int
 	// Backoff and MaxBackoff are durations. MaxBackoff is nil for its default, which depends on Backoff's value.
 	Backoff, MaxBackoff *expr.Template
+	// ConstantBackoff is the backoff as it was written, or zero if it is left out or computed.
+	ConstantBackoff time.Duration
 }

@@ -13,8 +13,12 @@ func (r *run) Apply(e *wire.Event) error {
 		return fmt.Errorf("the history of %q does not begin with a start", r.id)
 	}
 	r.weigh(e)
+	rules := r.Rules
 	if err := r.fold(r, e); err != nil {
 		return err
+	}
+	if r.Rules != rules {
+		r.applyRulesChanged(rules)
 	}
 	if opened := e.GetOpened(); opened != nil {
 		return r.applyOpened(e, opened)
@@ -164,7 +168,7 @@ func (r *run) applyOpened(e *wire.Event, opened *wire.Opened) error {
 
 // applyInheritance gives a node what a retry kept of the one that had its slot.
 func (r *run) applyInheritance(n, old *node, endsAtOnce bool) {
-	if old.Kind != n.Kind || old.Fingerprint != n.Fingerprint {
+	if old.Kind != n.Kind || r.identity(old.Fingerprint, old.Action) != r.identity(n.Fingerprint, n.Action) {
 		return
 	}
 	n.Key, n.Undoable = old.Key, old.Undoable

@@ -110,7 +110,7 @@ func (c coder) carryOut(body *node, move *wire.Move) {
 func (c coder) abandonUnseen(body *node) {
 	for _, encoded := range c.Code.News {
 		// A timer has done nothing, though it may carry a compensation for what was to follow.
-		if n := body.child(int(decodeEntry(encoded).Step)); n.compensable() && n.Kind != wire.Action_TIMER {
+		if n := body.child(int(decodeEntry(encoded).Step)); n.compensable() && n.Kind != wire.Action_TIMER && !c.before(rules1) {
 			c.abandon(n)
 		}
 	}
@@ -132,12 +132,12 @@ func (c coder) openStep(body *node, move *wire.Move) {
 		opened.Action, opened.Closed = &wire.Action{}, failed(move.Failure)
 	case move.Op == wire.Move_RECORD:
 		opened.Action, opened.Closed = &wire.Action{}, completed(move.Value)
-	case old.is(wire.Node_COMPLETED) && !old.Lost && old.Fingerprint == fingerprint(move.Action):
+	case old.is(wire.Node_COMPLETED) && !old.Lost && c.standsFor(old, move):
 		c.keep(old, move)
 		return
 	case move.Action.Kind == wire.Action_SEND:
 		opened.Closed = completed(nil)
-	case move.Action.Delay != nil:
+	case move.Action.Delay != nil && !c.before(rules1):
 		opened.Action = clone(move.Action)
 		opened.Action.Until = c.now + *move.Action.Delay
 	default:
@@ -149,25 +149,13 @@ func (c coder) openStep(body *node, move *wire.Move) {
 	c.openNode(body, move.Name+"#"+strconv.Itoa(int(move.Number)), opened)
 }
 
-// fingerprint covers what a step does, and not how patiently.
+// fingerprint covers what a step does, and not how patiently. Snapshots hold it, so identity refines it instead.
 func fingerprint(action *wire.Action) uint64 {
 	sum := uint64(action.Kind)
 	for _, text := range [...]string{action.Service, action.Name, action.RunId} {
 		sum = 31*sum + xxhash.Sum64String(text)
 	}
-	sum = 31*sum + xxhash.Sum64(action.Input)
-	switch {
-	case action.Detached:
-		return ^sum
-	case action.Kind != wire.Action_TIMER:
-		return sum
-	case action.Undo != nil:
-		// The timer is there only to carry the compensation.
-		return 31*sum + fingerprint(action.Undo)
-	case action.Delay != nil:
-		return sum + uint64(*action.Delay)
-	}
-	return ^sum + uint64(action.Until)
+	return 31*sum + xxhash.Sum64(action.Input)
 }
 
 // screenDecision drops a decision that cannot be taken. If it was asked for, its task fails.

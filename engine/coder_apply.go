@@ -84,10 +84,7 @@ func (r *run) applyDecided(n *node, decision *wire.Decision) {
 		case wire.Move_FAIL:
 			code.Cause = move.Target
 		case wire.Move_CONTINUE:
-			// They go back before the older ones that earlier moves return.
-			for _, wait := range slices.Backward(n.parent.leftovers(move, (*node).tookSignal)) {
-				r.applySignalReturned(wait)
-			}
+			r.returnLeftoverSignals(n.parent, move)
 		}
 		logged.Moves[i], code.LastMove = brief, move.Number
 		r.applySeating(n.parent, move)

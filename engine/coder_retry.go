@@ -70,20 +70,49 @@ func (r *run) cutLog(body *node) map[uint32]bool {
 	return settled
 }
 
+// identity is what a retry knows a step by, given its action and the fingerprint of that.
+func (r *run) identity(sum uint64, action *wire.Action) uint64 {
+	switch {
+	case sum == 0 || r.before(rules1):
+		// Only the steps of a Go workflow have a fingerprint.
+		return sum
+	case action.Detached:
+		return ^sum
+	case action.Kind != wire.Action_TIMER:
+		return sum
+	case action.Undo != nil:
+		// The timer is there only to carry the compensation.
+		return 31*sum + fingerprint(action.Undo)
+	case action.Delay != nil:
+		return sum + uint64(*action.Delay)
+	}
+	return ^sum + uint64(action.Until)
+}
+
+// standsFor reports whether a step did what a move asks for.
+func (r *run) standsFor(n *node, move *wire.Move) bool {
+	return r.identity(n.Fingerprint, n.Action) == r.identity(fingerprint(move.Action), move.Action)
+}
+
 // keep lets a step that completed before a retry stand for a move, with the compensation that this asks for.
 func (c coder) keep(n *node, move *wire.Move) {
-	planned, wanted := n.Action.GetUndo(), move.Action.Undo
+	planned := n.Action.Undo
 	c.moved(n.parent, move)
-	if wanted != nil && (planned == nil || fingerprint(planned) != fingerprint(wanted)) {
+	if wanted := n.Action.Undo; wanted != nil && (planned == nil || fingerprint(planned) != fingerprint(wanted)) {
 		c.ended(n)
 	}
 }
 
 func (r *run) applyKept(n *node, move *wire.Move) {
-	if move.Action.Undo != nil {
+	switch {
+	case r.before(rules1):
+	case move.Action.Undo != nil:
 		n.Action, n.Undoable, n.parent.Undoable = move.Action, true, true
-		r.changed(n)
+	case n.Undoable:
+		n.Action, n.Undoable = move.Action, false
+		r.removeUndo(n.Id)
 	}
+	r.changed(n)
 	r.applyNews(n)
 }
 
@@ -98,12 +127,26 @@ func (n *node) leftovers(next *wire.Move, match func(*node) bool) []*node {
 
 // abandonLeftovers compensates, last first, the steps that the code has not asked for again by its last move.
 func (c coder) abandonLeftovers(body *node, last *wire.Move) {
+	if c.before(rules1) {
+		return
+	}
 	steps := body.leftovers(last, (*node).compensable)
 	for _, n := range steps {
 		c.emit(n, &wire.Event{Kind: &wire.Event_Stopped{Stopped: &wire.Stopped{Lost: true}}})
 	}
 	if len(steps) > 0 {
 		c.unwind(body)
+	}
+}
+
+// returnLeftoverSignals gives back, for a fresh start, the signals that the code has not asked for again.
+// They go back before the older ones that earlier moves return.
+func (r *run) returnLeftoverSignals(body *node, last *wire.Move) {
+	if r.before(rules1) {
+		return
+	}
+	for _, wait := range slices.Backward(body.leftovers(last, (*node).tookSignal)) {
+		r.applySignalReturned(wait)
 	}
 }
 
@@ -121,15 +164,15 @@ func (r *run) applySeating(body *node, move *wire.Move) {
 	var kept *node
 	switch {
 	case move.Op != wire.Move_OPEN:
-	case move.Action.Kind != wire.Action_TIMER || move.Action.Undo != nil:
-		kept = body.takeLeftover(move)
-	case sitting != nil && sitting.Fingerprint == fingerprint(move.Action):
+	case move.Action.Kind != wire.Action_TIMER || move.Action.Undo != nil && !r.before(rules1):
+		kept = r.takeLeftover(body, move)
+	case sitting != nil && r.standsFor(sitting, move) && sitting.Undoable == (move.Action.Undo != nil):
 		// A wait elsewhere that took as long is another wait.
 		kept = sitting
 	}
 	switch {
 	case sitting == nil || sitting == kept:
-	case sitting.reusable():
+	case r.reusable(sitting):
 		body.relocate(sitting, len(body.children))
 	default:
 		r.remove(sitting)
@@ -140,29 +183,30 @@ func (r *run) applySeating(body *node, move *wire.Move) {
 }
 
 // reusable reports whether a step that is left over has a result, a key or a compensation for a move in another slot.
-func (n *node) reusable() bool {
+func (r *run) reusable(n *node) bool {
 	switch n.Kind {
 	case wire.Action_TASK, wire.Action_CHILD:
 		return n.vacant() || n.is(wire.Node_COMPLETED) && !n.Lost
 	case wire.Action_SIGNAL, wire.Action_SEND:
 		return n.is(wire.Node_COMPLETED)
 	}
-	return n.compensable()
+	return n.compensable() && !r.before(rules1)
 }
 
 // takeLeftover returns the oldest step left over that did what the move asks for, or nil.
-func (n *node) takeLeftover(move *wire.Move) *node {
-	if n.memo.leftovers == nil {
-		n.memo.leftovers = map[uint64][]*node{}
-		for _, step := range n.leftovers(move, (*node).reusable) {
-			n.memo.leftovers[step.Fingerprint] = append(n.memo.leftovers[step.Fingerprint], step)
+func (r *run) takeLeftover(body *node, move *wire.Move) *node {
+	if body.memo.leftovers == nil {
+		body.memo.leftovers = map[uint64][]*node{}
+		for _, step := range body.leftovers(move, r.reusable) {
+			identity := r.identity(step.Fingerprint, step.Action)
+			body.memo.leftovers[identity] = append(body.memo.leftovers[identity], step)
 		}
 	}
-	wanted := fingerprint(move.Action)
-	same := n.memo.leftovers[wanted]
+	wanted := r.identity(fingerprint(move.Action), move.Action)
+	same := body.memo.leftovers[wanted]
 	if len(same) == 0 {
 		return nil
 	}
-	n.memo.leftovers[wanted] = same[1:]
+	body.memo.leftovers[wanted] = same[1:]
 	return same[0]
 }

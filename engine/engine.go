@@ -24,6 +24,9 @@ type Env struct {
 	// MaxMessageBytes is what NATS carries, or zero for no limit. A task or an outcome that would
 	// not fit fails its step or run.
 	MaxMessageBytes int
+
+	// rulesBehind is how far the rules of a replayed input are behind the latest.
+	rulesBehind uint32
 }
 
 // Catalog holds workflow definitions.
@@ -92,6 +95,9 @@ type Machine interface {
 func Restore(id string, uid uint64, snapshot []byte) (Machine, error) {
 	var state wire.State
 	if err := wire.Unmarshal(snapshot, &state); err != nil {
+		return nil, err
+	}
+	if err := checkRules(state.Journal.GetRules()); err != nil {
 		return nil, err
 	}
 	m := New(id, uid)

@@ -92,10 +92,7 @@ func (f *frame) action(step *definition.Node) *wire.Action {
 		action.Input = evaluate(f, field, step.Input.Eval)
 		action.MaxAttempts = uint32(step.Retry.MaxAttempts)
 		action.Backoff = f.duration("retry.backoff", step.Retry.Backoff)
-		action.MaxBackoff = max(wire.DefaultMaxBackoff.Microseconds(), action.Backoff)
-		if step.Retry.MaxBackoff != nil {
-			action.MaxBackoff = f.duration("retry.maxBackoff", step.Retry.MaxBackoff)
-		}
+		action.MaxBackoff = f.maxBackoff(step.Retry, action.Backoff)
 		if step.BatchKey != nil {
 			action.BatchKey = evaluate(f, "batchKey", func(scope expr.Scope) (string, error) {
 				return step.BatchKey.OptionalKey(scope, "batch key")
@@ -159,10 +156,20 @@ func (f *frame) duration(field string, template *expr.Template) int64 {
 
 // timeout is zero, for no limit, only if there is no template.
 func (f *frame) timeout(template *expr.Template) int64 {
-	if template == nil {
-		return 0
+	if template == nil || f.run.before(rules1) {
+		return f.duration("timeout", template)
 	}
 	return max(f.duration("timeout", template), 1)
+}
+
+func (f *frame) maxBackoff(retry definition.RetryPolicy, backoff int64) int64 {
+	switch {
+	case retry.MaxBackoff != nil:
+		return f.duration("retry.maxBackoff", retry.MaxBackoff)
+	case f.run.before(rules1):
+		backoff = retry.ConstantBackoff.Microseconds()
+	}
+	return max(wire.DefaultMaxBackoff.Microseconds(), backoff)
 }
 
 func (f *frame) key(field, what string, template *expr.Template) string {

@@ -63,7 +63,7 @@ func (j *journal) record(m Machine, e *wire.Event) {
 // recordCommand records an input. Of the command it keeps what decisions depend on.
 func (j *journal) recordCommand(m Machine, e *wire.Event, cmd *wire.Command, received *wire.Received) {
 	received.Command = &wire.Command{RequestId: cmd.RequestId, Kind: cmd.Kind}
-	received.MaxMessageBytes = uint32(j.env.MaxMessageBytes)
+	received.MaxMessageBytes, received.Rules = uint32(j.env.MaxMessageBytes), j.rules()
 	e.Kind = &wire.Event_Received{Received: received}
 	j.seal(e, j.Digest)
 	j.record(m, e)
@@ -90,6 +90,9 @@ func (j *journal) seal(e *wire.Event, previous uint64) {
 
 // fold applies what all events have in common.
 func (j *journal) fold(m machine, e *wire.Event) error {
+	if err := checkRules(rulesOf(e)); err != nil {
+		return err
+	}
 	switch kind := e.Kind.(type) {
 	case *wire.Event_Restarted:
 		// The machine changes its state, and the event must stay as it is.
@@ -102,7 +105,7 @@ func (j *journal) fold(m machine, e *wire.Event) error {
 		}
 		j.Digest = e.Digest
 	case *wire.Event_Received:
-		j.Digest, j.MaxMessageBytes = e.Digest, kind.Received.MaxMessageBytes
+		j.Digest, j.MaxMessageBytes, j.Rules = e.Digest, kind.Received.MaxMessageBytes, kind.Received.Rules
 	}
 	j.Now = e.At
 	if e.GetReceived().GetCommand().GetLease() == nil {
@@ -162,7 +165,7 @@ func (j *journal) freshState() *wire.State {
 	for len(requests) > keptRequests && requests[0].At < j.now-2*wire.CommandLifetime.Microseconds() {
 		requests = requests[1:]
 	}
-	return &wire.State{Format: wire.Format, Journal: &wire.Journal{MaxMessageBytes: j.MaxMessageBytes}, Requests: requests}
+	return &wire.State{Format: wire.Format, Journal: &wire.Journal{MaxMessageBytes: j.MaxMessageBytes, Rules: j.rules()}, Requests: requests}
 }
 
 func (j *journal) state() *wire.State {

@@ -32,7 +32,7 @@ func (r *run) restartDue() bool { return r.NextInput != nil && r.open == 0 && !r
 // fullRestartDue waits for the history to outweigh what the run keeps, so that restarts cost a constant share.
 func (r *run) fullRestartDue() bool {
 	kept := r.mailbox.bytes + storedRequestBytes*len(r.requests) + int(r.Code.GetSharedBytes())
-	return r.restartDue() && kept <= max(smallKeptBytes, int(r.LightBytes))
+	return r.restartDue() && (kept <= max(smallKeptBytes, int(r.LightBytes)) || r.before(rules1))
 }
 
 // freshRun is what a full restart writes.

@@ -27,6 +27,8 @@ func (r *run) openNode(parent *node, step string, opened *wire.Opened) {
 // admit fails an action that is over a limit.
 func (r *run) admit(action *wire.Action) *wire.Failure {
 	switch {
+	case action.Kind == wire.Action_TASK && r.before(rules1):
+		return r.checkFits("task's input", action.Input)
 	case action.Kind == wire.Action_TASK:
 		return cmp.Or(r.checkFits("task's input", action.Input), r.checkTaskFits(action))
 	case action.Kind == wire.Action_CHILD && r.Parent.GetDepth() >= MaxDepth:

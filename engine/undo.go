@@ -25,11 +25,16 @@ func (r *run) addUndo(undo *wire.Undo) {
 	if r.undos == nil {
 		r.undos = map[uint64]*wire.Undo{}
 	}
-	if replaced := r.undos[undo.Node]; replaced != nil {
-		r.size -= undoSize(replaced)
-	}
+	r.removeUndo(undo.Node)
 	r.undos[undo.Node] = undo
 	r.size += undoSize(undo)
+}
+
+func (r *run) removeUndo(node uint64) {
+	if undo := r.undos[node]; undo != nil {
+		delete(r.undos, node)
+		r.size -= undoSize(undo)
+	}
 }
 
 func undoSize(undo *wire.Undo) int { return 2*actionBytes + undo.Action.SizeVT() }
@@ -112,8 +117,7 @@ func (r *run) applyUnwound(n *node) {
 		undo.Failure = n.Failure
 		return
 	}
-	delete(r.undos, undo.Node)
-	r.size -= undoSize(undo)
+	r.removeUndo(undo.Node)
 	if origin := r.nodes[undo.Node]; origin != nil {
 		origin.setStatus(wire.Node_COMPENSATED)
 	}

@@ -44,6 +44,9 @@ func (v *Verifier) Next(event *wire.Event) (err error) {
 			err = fmt.Errorf("event %d cannot be decided again: %v", v.seq, problem)
 		}
 	}()
+	if err := checkRules(rulesOf(event)); err != nil {
+		return err
+	}
 	if len(v.expected) == 0 {
 		v.out = Output{Events: v.out.Events[:0], scratch: v.out.scratch}
 		replay(v.machine, event, v.seq == 0, v.catalog, &v.out)
@@ -72,7 +75,10 @@ func (v *Verifier) End() (Machine, error) {
 // replay handles the command that an input event records.
 func replay(m machine, input *wire.Event, first bool, catalog Catalog, out *Output) {
 	received := input.GetReceived()
-	env := &Env{Now: input.At, Catalog: pinned{catalog, received.GetVersion()}, MaxMessageBytes: int(received.GetMaxMessageBytes())}
+	env := &Env{
+		Now: input.At, Catalog: pinned{catalog, received.GetVersion()}, MaxMessageBytes: int(received.GetMaxMessageBytes()),
+		rulesBehind: latestRules - rulesOf(input),
+	}
 	switch restarted := input.GetRestarted(); {
 	case restarted != nil && first:
 		m.restart(restarted, env, out)

@@ -542,7 +542,9 @@ type Received struct {
 	Version         uint32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	MaxMessageBytes uint32 `protobuf:"varint,3,opt,name=max_message_bytes,json=maxMessageBytes,proto3" json:"max_message_bytes,omitempty"`
 	// Set if the command was refused, and is recorded only so that its repeats are too.
-	Refusal       *Refusal `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal *Refusal `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// The number of the engine's rules that decided it.
+	Rules         uint32 `protobuf:"varint,5,opt,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -603,6 +605,13 @@ func (x *Received) GetRefusal() *Refusal {
 		return x.Refusal
 	}
 	return nil
+}
+
+func (x *Received) GetRules() uint32 {
+	if x != nil {
+		return x.Rules
+	}
+	return 0
 }
 
 // Opened adds a node, in place of whatever had its slot.
@@ -1426,12 +1435,13 @@ const file_internal_wire_event_proto_rawDesc = "" +
 	"\x06missed\x18# \x01(\v2\x15.millrace.wire.MissedH\x00R\x06missed\x12+\n" +
 	"\x03tag\x18( \x01(\v2\x17.millrace.wire.TagEventH\x00R\x03tag\x127\n" +
 	"\alimiter\x18) \x01(\v2\x1b.millrace.wire.LimiterEventH\x00R\alimiterB\x06\n" +
-	"\x04kind\"\xb4\x01\n" +
+	"\x04kind\"\xca\x01\n" +
 	"\bReceived\x120\n" +
 	"\acommand\x18\x01 \x01(\v2\x16.millrace.wire.CommandR\acommand\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12*\n" +
 	"\x11max_message_bytes\x18\x03 \x01(\rR\x0fmaxMessageBytes\x120\n" +
-	"\arefusal\x18\x04 \x01(\v2\x16.millrace.wire.RefusalR\arefusal\"\xe6\x01\n" +
+	"\arefusal\x18\x04 \x01(\v2\x16.millrace.wire.RefusalR\arefusal\x12\x14\n" +
+	"\x05rules\x18\x05 \x01(\rR\x05rules\"\xe6\x01\n" +
 	"\x06Opened\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\x04R\x06parent\x12\x12\n" +
 	"\x04slot\x18\x02 \x01(\rR\x04slot\x12\x12\n" +

@@ -419,8 +419,10 @@ type Journal struct {
 	// How many events count towards the limit.
 	Events          uint32 `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
 	MaxMessageBytes uint32 `protobuf:"varint,4,opt,name=max_message_bytes,json=maxMessageBytes,proto3" json:"max_message_bytes,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Those of the last input.
+	Rules         uint32 `protobuf:"varint,5,opt,name=rules,proto3" json:"rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Journal) Reset() {
@@ -477,6 +479,13 @@ func (x *Journal) GetEvents() uint32 {
 func (x *Journal) GetMaxMessageBytes() uint32 {
 	if x != nil {
 		return x.MaxMessageBytes
+	}
+	return 0
+}
+
+func (x *Journal) GetRules() uint32 {
+	if x != nil {
+		return x.Rules
 	}
 	return 0
 }
@@ -774,7 +783,8 @@ type Action struct {
 	Tags        []string `protobuf:"bytes,16,rep,name=tags,proto3" json:"tags,omitempty"`
 	// For a timer.
 	Until int64 `protobuf:"varint,9,opt,name=until,proto3" json:"until,omitempty"`
-	// For a timer of a Go workflow that counts from when it opens. The engine then sets until.
+	// For a timer of a Go workflow that counts from when it opens. The engine then sets until,
+	// which the executor has estimated for a worker that knows no delay.
 	Delay *int64 `protobuf:"varint,18,opt,name=delay,proto3,oneof" json:"delay,omitempty"`
 	// For a child. Without an id, it gets one that is derived from its parent's.
 	// For SEND, the id of the run or of the tag's engine.
@@ -2255,12 +2265,13 @@ const file_internal_wire_state_proto_rawDesc = "" +
 	"\x03tag\x18\t \x01(\v2\x17.millrace.wire.TagStateR\x03tag\x125\n" +
 	"\alimiter\x18\n" +
 	" \x01(\v2\x1b.millrace.wire.LimiterStateR\alimiter\x12A\n" +
-	"\vconcurrency\x18\v \x01(\v2\x1f.millrace.wire.ConcurrencyStateR\vconcurrency\"w\n" +
+	"\vconcurrency\x18\v \x01(\v2\x1f.millrace.wire.ConcurrencyStateR\vconcurrency\"\x8d\x01\n" +
 	"\aJournal\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\x03R\x03now\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x16\n" +
 	"\x06events\x18\x03 \x01(\rR\x06events\x12*\n" +
-	"\x11max_message_bytes\x18\x04 \x01(\rR\x0fmaxMessageBytes\"]\n" +
+	"\x11max_message_bytes\x18\x04 \x01(\rR\x0fmaxMessageBytes\x12\x14\n" +
+	"\x05rules\x18\x05 \x01(\rR\x05rules\"]\n" +
 	"\aRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x03R\x02at\x120\n" +

@@ -195,6 +195,11 @@ func (m *Journal) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Rules != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Rules))
+		i--
+		dAtA[i] = 0x28
+	}
 	if m.MaxMessageBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MaxMessageBytes))
 		i--
@@ -1892,6 +1897,9 @@ func (m *Journal) SizeVT() (n int) {
 	if m.MaxMessageBytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.MaxMessageBytes))
 	}
+	if m.Rules != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Rules))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3079,6 +3087,25 @@ func (m *Journal) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.MaxMessageBytes |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Rules", wireType)
+			}
+			m.Rules = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Rules |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -119,6 +119,22 @@ func TestAKeptStepHasTheCompensationThatIsNowAskedFor(t *testing.T) {
 	}
 }
 
+func TestAKeptStepLosesTheCompensationThatIsNoLongerAskedFor(t *testing.T) {
+	w := newWorld(t, func(w *millrace.Flow, _ int) (int, error) {
+		if _, err := double.Call(w, 1); err != nil {
+			_, _ = add.Call(w, 1, undo.Undo(8))
+			return 0, err
+		}
+		_, _ = add.Call(w, 1)
+		return 0, errors.New("declined")
+	}, millrace.PauseOnFailure{})
+	run := w.failAt("double1")
+	run.Retry()
+	run.Resume()
+	requireFailure(t, run, "declined")
+	require.Equal(t, []string{"double1"}, w.calls)
+}
+
 func TestAStepThatEndsWhileTheFunctionReturnsIsCompensated(t *testing.T) {
 	w := newWorld(t, func(w *millrace.Flow, _ int) (int, error) {
 		// The first result asks for a decision, which queues behind the second task.
