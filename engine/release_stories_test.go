@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/millrace-dev/millrace/sdk/millrace"
 )
 
@@ -14,6 +16,8 @@ type story struct {
 	code func(*millrace.Flow, int) (int, error)
 	// signals is how many of the signal msg follow the start.
 	signals int
+	// timerFields are added to each timer that the code asks for.
+	timerFields []byte
 	// then is what follows an upgrade after the first act, and after the second.
 	then [acts - 1]string
 }
@@ -67,6 +71,20 @@ var stories = map[string]story{
 			w.AddUndo(undoTask.Undo(1))
 		}, nil),
 		then: [2]string{"Completed", "Completed"},
+	},
+	"an undo left over": {
+		code: twoWays(func(w *millrace.Flow, failed bool) {
+			if failed {
+				w.AddUndo(undoTask.Undo(1))
+			}
+		}, nil),
+		then: [2]string{"undo1 Completed", "Completed"},
+	},
+	"a sleep of a later SDK": {
+		code: twoWays(func(w *millrace.Flow, _ bool) { w.Sleep(time.Second) }, nil),
+		// Action.delay, which the first release carries without knowing it.
+		timerFields: protowire.AppendVarint(protowire.AppendTag(nil, 18, protowire.VarintType), 2_000_000),
+		then:        [2]string{"Completed", "Completed"},
 	},
 	"a step with another undo": {
 		code: twoWays(func(w *millrace.Flow, failed bool) {

@@ -98,6 +98,11 @@ func (s *stage) execute(task *wire.Task, broken bool) {
 	switch {
 	case task.Name == wire.DecisionTask:
 		cmd.Kind = &wire.Command_Result{Result: s.host.Decide(context.Background(), task).Result(task.Id, task.Attempt)}
+		for _, move := range cmd.GetResult().Decision.GetMoves() {
+			if move.Action.GetKind() == wire.Action_TIMER {
+				require.NoError(s.t, move.Action.UnmarshalVT(s.story.timerFields))
+			}
+		}
 	case task.Name == "flaky" && broken:
 		cmd = result(task, "", &wire.Failure{Type: "Broken"})
 		cmd.GetResult().Final = true
