@@ -206,6 +206,11 @@ func blobArrays(blobs []Blob) []any {
 	}
 }
 
+var (
+	deleteOutbox = deleteEach("outbox", `unnest($1::text[], $2::bigint[], $3::bigint[]) u(service, slot, id)`, `(service, slot, id) = (u.service, u.slot, u.id)`)
+	deleteInbox  = deleteEach("inbox", `unnest($1::bigint[], $2::bigint[]) u(slot, id)`, `(slot, id) = (u.slot, u.id)`)
+)
+
 func (s *Store) queueOutbox(batch *pgx.Batch, c *Commit) {
 	if rows := c.Queued; len(rows) > 0 {
 		batch.Queue(s.sql(`INSERT INTO {{schema}}.outbox (service, slot, id, attempts)
@@ -216,8 +221,7 @@ func (s *Store) queueOutbox(batch *pgx.Batch, c *Commit) {
 			column(rows, func(r *OutboxRow) []byte { return r.Attempts }))
 	}
 	if keys := c.Settled; len(keys) > 0 {
-		batch.Queue(s.sql(`DELETE FROM {{schema}}.outbox o USING unnest($1::text[], $2::bigint[], $3::bigint[]) u(service, slot, id)
-			WHERE (o.service, o.slot, o.id) = (u.service, u.slot, u.id)`),
+		batch.Queue(s.sql(deleteOutbox),
 			column(keys, func(k *OutboxKey) string { return k.Service }),
 			ints(keys, func(k *OutboxKey) int { return k.Slot }),
 			ints(keys, func(k *OutboxKey) int64 { return k.ID }))
@@ -232,8 +236,7 @@ func (s *Store) queueInbox(batch *pgx.Batch, c *Commit) {
 			ints(rows, slot), column(rows, func(r *InboxRow) []byte { return r.Commands }))
 	}
 	if rows := c.Received; len(rows) > 0 {
-		batch.Queue(s.sql(`DELETE FROM {{schema}}.inbox i USING unnest($1::bigint[], $2::bigint[]) u(slot, id)
-			WHERE (i.slot, i.id) = (u.slot, u.id)`), ints(rows, slot), ints(rows, id))
+		batch.Queue(s.sql(deleteInbox), ints(rows, slot), ints(rows, id))
 	}
 	for _, row := range c.PartlyReceived {
 		batch.Queue(s.sql(`UPDATE {{schema}}.inbox SET applied = $3 WHERE slot = $1 AND id = $2`), row.Slot, row.ID, row.Applied)

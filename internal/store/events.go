@@ -29,9 +29,11 @@ type EventRow struct {
 // Ids follow the clock, so that they do not go back when the log empties or the database is restored.
 const logEvents = `
 	WITH staged AS (
-		DELETE FROM {{schema}}.outbox o USING generate_series(0, (SELECT slots FROM {{schema}}.engine) - 1) s(slot) CROSS JOIN LATERAL (
-			SELECT id FROM {{schema}}.outbox WHERE service = $1 AND slot = s.slot ORDER BY id LIMIT $2
-		) page WHERE (o.service, o.slot, o.id) = ($1, s.slot, page.id) RETURNING o.id, o.attempts
+		DELETE FROM {{schema}}.outbox WHERE ctid = ANY(ARRAY(
+			SELECT page.ctid FROM generate_series(0, (SELECT slots FROM {{schema}}.engine) - 1) s(slot) CROSS JOIN LATERAL (
+				SELECT ctid FROM {{schema}}.outbox WHERE service = $1 AND slot = s.slot ORDER BY id LIMIT $2
+			) page
+		)) RETURNING id, attempts
 	), logged AS (
 		INSERT INTO {{schema}}.events (id, transitions)
 		SELECT greatest((SELECT max(id) FROM {{schema}}.events), ` + nowMicros + `) + row_number() OVER (ORDER BY id), attempts FROM staged

@@ -167,6 +167,8 @@ type TaskTag struct {
 // TaskKey names a task.
 type TaskKey struct{ UID, Task uint64 }
 
+var deleteTaskTags = deleteEach("task_tags", `unnest($1::bigint[], $2::bigint[]) u(uid, task)`, `(-uid, task) = (-u.uid, u.task)`)
+
 func (s *Store) queueTaskTags(batch *pgx.Batch, c *Commit) {
 	if tags := c.Tagged; len(tags) > 0 {
 		batch.Queue(s.sql(`INSERT INTO {{schema}}.task_tags (service, tag, run_id, uid, task)
@@ -178,8 +180,7 @@ func (s *Store) queueTaskTags(batch *pgx.Batch, c *Commit) {
 			ints(tags, func(t *TaskTag) uint64 { return t.Task }))
 	}
 	if keys := c.Untagged; len(keys) > 0 {
-		batch.Queue(s.sql(`DELETE FROM {{schema}}.task_tags t USING unnest($1::bigint[], $2::bigint[]) u(uid, task)
-			WHERE (-t.uid, t.task) = (-u.uid, u.task)`),
+		batch.Queue(s.sql(deleteTaskTags),
 			ints(keys, func(k *TaskKey) uint64 { return k.UID }),
 			ints(keys, func(k *TaskKey) uint64 { return k.Task }))
 	}

@@ -165,3 +165,11 @@ func distinct(table, column string) string {
 		)
 		SELECT value FROM found WHERE value IS NOT NULL`, table, column)
 }
+
+// deleteEach deletes the rows that match each of some keys, which nobody else may be updating. A join
+// would scan the whole of a queue that was nearly empty when PostgreSQL last counted it.
+func deleteEach(table, keys, match string) string {
+	return fmt.Sprintf(`DELETE FROM {{schema}}.%[1]s WHERE ctid = ANY(ARRAY(
+		SELECT found.ctid FROM %[2]s CROSS JOIN LATERAL (SELECT ctid FROM {{schema}}.%[1]s WHERE %[3]s OFFSET 0) found
+	))`, table, keys, match)
+}
