@@ -93,7 +93,7 @@ func (c *client) startAnew() {
 	c.together(8, func(i int) {
 		for try := 0; c.start("chain", fmt.Sprint(c.id, "-", i, "-", try), "1").Refusal.GetCode() == wire.Refusal_OVERLOADED; try++ {
 			c.note("start given up for overload", c.id)
-			if !c.ledger.calm && c.chance(0.2) {
+			if !c.ledger.calm && c.now < c.duration && c.chance(0.2) {
 				// The worker may be halfway through the message.
 				onWorker(func(n *node) { n.disconnect(0) })(c.world)
 			}
