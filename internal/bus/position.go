@@ -16,11 +16,11 @@ import (
 // one that was refused could be taken now. If a clock misleads it, senders repeat what it passes over.
 func locate(ctx context.Context, stream jetstream.Stream, position wire.Position) (uint64, error) {
 	info := stream.CachedInfo()
-	state, sameStream := info.State, position.Stream == info.Created.UnixNano()
-	if state.Msgs == 0 || sameStream && position.Seq < state.FirstSeq {
+	state := info.State
+	if state.Msgs == 0 {
 		return 0, nil
 	}
-	if sameStream && position.Seq <= state.LastSeq {
+	if position.Stream == info.Created.UnixNano() && state.FirstSeq <= position.Seq && position.Seq <= state.LastSeq {
 		if at, err := storedAt(ctx, stream, position.Seq); err != nil || at == position.Time {
 			return position.Seq, err
 		}

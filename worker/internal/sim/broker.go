@@ -93,9 +93,6 @@ func (b *broker) locate(position wire.Position) (seq uint64) {
 			seq = m.Position.Seq
 		}
 	}
-	if position.Stream == b.created && seq != 0 && position.Seq < b.commands[0].Position.Seq {
-		return 0
-	}
 	return seq
 }
 

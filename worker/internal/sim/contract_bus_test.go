@@ -66,6 +66,18 @@ var busContract = map[string]func(*testing.T, testBus){
 		}
 		assert.Equal(t, "cd", runsOf(t, b.read(fromTheStart, 2)))
 	},
+	"a position whose sequence is trimmed still goes by its time": func(t *testing.T, b testBus) {
+		sent := sendFour(b)
+		b.trim([]wire.Position{sent[0].Position, sent[1].Position})
+		// An older copy of the stream has come back, whose sequences had gone further.
+		later := wire.Position{Stream: sent[3].Position.Stream, Seq: 1, Time: sent[3].Position.Time}
+		b.send(0, "e")
+		// The real bus takes a position on trust while it is recent.
+		require.Eventually(t, func() bool {
+			b.trim([]wire.Position{later, later})
+			return runsOf(t, b.read(fromTheStart, 1)) == "e"
+		}, patience, 200*time.Millisecond)
+	},
 	"trimming stops at the oldest command that is not applied": func(t *testing.T, b testBus) {
 		sent := sendFour(b)
 		b.trim([]wire.Position{sent[0].Position, sent[3].Position})
