@@ -110,9 +110,10 @@ func TestWorkerCutOffGivesUpItsSlots(t *testing.T) {
 
 			link.Heal()
 			link.Drop()
-			e.Settle(2)
+			healed := rig.SlotsByWorker(e.Settle(2))
 			load.Progress()
 			load.Finish()
+			require.Equal(t, healed, rig.SlotsByWorker(e.Settle(2)), "slots went on moving")
 		})
 	}
 }

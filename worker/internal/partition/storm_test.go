@@ -34,3 +34,18 @@ func TestAStartOvertakesAStormOfTimers(t *testing.T) {
 	require.Len(t, tasks, sleepers+1)
 	require.Less(t, slices.IndexFunc(tasks, func(task *wire.Task) bool { return task.RunId == "order" }), 3*page)
 }
+
+func TestAnEndlessLoopYieldsToACancel(t *testing.T) {
+	f := newFixture(t, testenv.Postgres(t), nil)
+	f.define("spin", `{steps: [{name: a, value: 1, until: "${result == 2}"}]}`)
+	f.send(f.start("spin", "run", "0"))
+	for range 5 {
+		for f.PollDue(f.now) {
+			require.NoError(t, f.Poll(t.Context(), f.now))
+		}
+		require.True(t, f.Ready(f.now), "the loop goes on")
+		require.NoError(t, f.commit(f.decide()))
+	}
+	f.do(control("run", wire.Control_CANCEL))
+	require.Equal(t, wire.Status_CANCELLED, f.stored("run").Status)
+}
