@@ -52,8 +52,9 @@ func TestFiltersAndPagesAreInTheLink(t *testing.T) {
 	d.See("since must be a time")
 	d.Fill("Started since", "1h")
 	d.Fill("Tag", "a&b=c #1")
-	d.Click("Filter")
-	d.Click("Running")
+	// A click can come before any event that the one before it has queued.
+	d.Eval(`(document.querySelector('form.filters button').click(), document.querySelector('a[href*="status=Running"]').click())`)
+	require.Contains(t, d.Eval("location.hash"), "since=1h")
 	d.Count("tbody tr", 50)
 	d.Click("Older")
 	d.Count("tbody tr", 3)

@@ -65,6 +65,8 @@ function draw() {
 }
 
 addEventListener('hashchange', navigate);
+// Unlike hashchange, this comes at once, so no click meets a link that was drawn for the last address.
+addEventListener('popstate', draw);
 addEventListener('redraw', draw);
 addEventListener('refresh', () => {
   engine.start();
