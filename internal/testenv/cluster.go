@@ -27,7 +27,7 @@ type Cluster []*NATSServer
 // NATSCluster starts servers that the test may kill and start again. Each keeps its streams under dir.
 func NATSCluster(t testing.TB, dir string, size int) Cluster {
 	t.Helper()
-	addrs := freeAddrs(t, 2*size)
+	addrs := FreeAddrs(t, 2*size)
 	routes := addrs[size:]
 	cluster := make(Cluster, size)
 	for i := range cluster {
@@ -46,7 +46,8 @@ func NATSCluster(t testing.TB, dir string, size int) Cluster {
 	return cluster
 }
 
-func freeAddrs(t testing.TB, count int) (addrs []string) {
+// FreeAddrs picks different free loopback addresses, for programs that cannot pick their own.
+func FreeAddrs(t testing.TB, count int) (addrs []string) {
 	t.Helper()
 	for range count {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", freeLoopbackPort)

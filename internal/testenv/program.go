@@ -64,7 +64,8 @@ func Launch(t testing.TB, cmd *exec.Cmd) *Process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		p.Kill()
+		_ = cmd.Process.Kill() // It may have exited.
+		<-p.exited
 		if t.Failed() {
 			t.Logf("%s printed:\n%s", cmd, p.Output())
 		}
@@ -119,10 +120,11 @@ func (p *Process) Running() bool {
 	}
 }
 
-// Kill ends the program at once, unless it has exited, and waits for that.
+// Kill ends the program at once, and waits for that.
 func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill() // It may have exited.
-	<-p.exited
+	p.t.Helper()
+	p.Signal(os.Kill)
+	p.Exit()
 }
 
 // Signal sends a signal to the program.

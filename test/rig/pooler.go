@@ -2,7 +2,7 @@ package rig
 
 import (
 	"fmt"
-	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,9 +24,7 @@ func PgBouncer(t testing.TB, database string) string {
 	require.NoError(t, err, "hack/ensure-pgbouncer.sh installs PgBouncer")
 	server, err := pgx.ParseConfig(database)
 	require.NoError(t, err)
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, free.Close())
+	addr := netip.MustParseAddrPort(testenv.FreeAddrs(t, 1)[0])
 
 	target := fmt.Sprintf("host=%s port=%d dbname=%s user=%s", server.Host, server.Port, server.Database, server.User)
 	if server.Password != "" {
@@ -44,12 +42,12 @@ auth_type = any
 pool_mode = transaction
 max_client_conn = 1000
 server_login_retry = 1
-`, target, free.Addr().(*net.TCPAddr).Port), 0o600))
+`, target, addr.Port()), 0o600))
 	args := []string{settings}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user", "nobody")
 	}
 	testenv.Launch(t, exec.Command(program, args...)).Await("process up")
 	// Before version 1.21, PgBouncer cannot keep prepared statements.
-	return fmt.Sprintf("postgres://app@%s/pooled?sslmode=disable&default_query_exec_mode=cache_describe", free.Addr())
+	return fmt.Sprintf("postgres://app@%s/pooled?sslmode=disable&default_query_exec_mode=cache_describe", addr)
 }

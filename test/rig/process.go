@@ -29,12 +29,6 @@ func spawn(t testing.TB, args ...string) *Process {
 	return &Process{Process: process, URL: "http://" + process.Await(`listen=(\S+)`), t: t}
 }
 
-// Kill ends the process at once.
-func (p *Process) Kill() {
-	p.Signal(syscall.SIGKILL)
-	p.Exit()
-}
-
 // Stop asks the process to end, and requires that it does so cleanly.
 func (p *Process) Stop() {
 	p.Signal(syscall.SIGTERM)
